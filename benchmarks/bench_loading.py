@@ -22,7 +22,7 @@ from benchmarks import image_peers as peers
 from benchmarks.data import cbis_files, data_folder
 from benchmarks.image_files import ENCODINGS, write_dicom
 from benchmarks.timing import Row, race
-from monai_mammo.imaging.load import read_scan
+from monai_mammo.imaging.io.load import read_image
 
 REAL = {"ge_essential_a.dcm": "lossless JPEG", "MG1_JPLY": "12-bit JPEG", "MG1_J2KI": "JPEG 2000"}
 LOADER_IMAGES = 12
@@ -101,7 +101,7 @@ def interface_rows(size: str, path: str) -> Iterator[Row]:
     """The other ways in, on an uncompressed file. The dictionary forms take a PNG mask too."""
     readers, mask = peers.readers(path), str(Path(path).with_name("mask.png"))
     yield race_on(path, "`LoadMammogram`", size, mm.LoadMammogram(), {**readers, "MONAI": peers.MONAI_LOAD})
-    rows, columns = read_scan(path).shape
+    rows, columns = read_image(path).shape
     cv2.imwrite(
         mask, cv2.circle(np.zeros((rows, columns), np.uint8), (columns * 3 // 4, rows // 2), rows // 30, 255, -1)
     )
@@ -138,7 +138,7 @@ def memory_rows(size: str, files: Mapping[str, str]) -> Iterator[Row]:
     with patch.dict(os.environ, MALLOC_MMAP_THRESHOLD_="65536"), ProcessPoolExecutor(1, get_context("spawn")) as pool:
         peaks = list(pool.map(peak_megabytes, files.values()))
     for (encoding, path), peak in zip(files.items(), peaks):
-        limit = 3 * read_scan(path).pixels.nbytes / 1e6
+        limit = 3 * read_image(path).pixels.nbytes / 1e6
         yield Row(f"`PrepareMammogram`, peak memory: {encoding}", size, peak, "3 x the stored pixels", limit, 1, "MB")
 
 
@@ -158,7 +158,7 @@ def real_rows() -> Iterator[Row]:
     files = dict(zip(["RLE"], map(str, cbis_files())))
     files |= {encoding: str(data / "dicom" / name) for name, encoding in REAL.items()} if data else {}
     for encoding, path in files.items():
-        size, rivals = peers.megapixels(read_scan(path).shape), preparers(path)
+        size, rivals = peers.megapixels(read_image(path).shape), preparers(path)
         yield (row := prepare_row(f"{encoding}, real", size, path, rivals))
         yield prepare_row(f"{encoding}, real", size, path, preparers(path, tuned=False))
         if encoding == "JPEG 2000":
@@ -168,4 +168,4 @@ def real_rows() -> Iterator[Row]:
             yield race_on(path, feature, size, half, {row.peer: rivals[row.peer]})
     if data:
         path = str(data / "images" / "1_L_CC.png")
-        yield png_row("real", peers.megapixels(read_scan(path).shape), path)
+        yield png_row("real", peers.megapixels(read_image(path).shape), path)

@@ -10,7 +10,7 @@ from tqdm import tqdm
 import monai_mammo as mm
 from benchmarks.data import cbis_files, data_folder, unpack_mias
 from monai_mammo.datasets.mias import parse
-from monai_mammo.imaging.load import load_image
+from monai_mammo.imaging.io.load import load_image
 
 MUSCLE = 255  # in the DDSM labels
 OUTSIDE_THE_BREAST = "mdb212"  # its lesion, by the published coordinates

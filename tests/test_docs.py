@@ -6,7 +6,7 @@ import pytest
 from tests import snippets
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets.snippets(page)], ids=lambda page: page.name)

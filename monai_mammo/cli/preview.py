@@ -10,9 +10,9 @@ from tqdm import tqdm
 from monai_mammo.errors import InputError
 from monai_mammo.files import check_writable, is_ours, write_files
 from monai_mammo.imaging.contact_sheet import SHEET_SIGNATURE, Entry, draw_entry, draw_sheet
-from monai_mammo.imaging.folders import images_in
-from monai_mammo.imaging.load import read_scan
-from monai_mammo.imaging.scan import VOI_CHOICES, ReadOptions, check_whole
+from monai_mammo.imaging.io.decoded import VOI_CHOICES, ReadOptions, check_whole
+from monai_mammo.imaging.io.folders import images_in
+from monai_mammo.imaging.io.load import read_image
 
 PER_SHEET = 40
 SIZES = 128, 1024
@@ -65,7 +65,7 @@ def _entry(number: int, file: Path, options: ReadOptions, size: int) -> Entry:
     """Draw one file and say what was found. Folders are often named after patients, so the sheet shows none."""
     name = f"{number}  {ascii(file.name)[1:-1]}"  # the sheet's font has no other letters
     try:
-        entry = draw_entry(name, read_scan(file, options, os.cpu_count() or 1), size)
+        entry = draw_entry(name, read_image(file, options, os.cpu_count() or 1), size)
     except InputError as error:
         tqdm.write(f"{number}  {error}", sys.stderr)
         return Entry(name)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from monai_mammo.imaging.resample import as_matrix, find_taps
-from monai_mammo.imaging.scan import sample
+from monai_mammo.imaging.geometry.resample import as_matrix, find_taps
+from monai_mammo.imaging.io.decoded import sample
 from monai_mammo.imaging.threads import share
 
 BINS = 256

@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from monai_mammo.files import SIGNATURE
-from monai_mammo.imaging.breast import full_mask
-from monai_mammo.imaging.breast_shapes import outlines
-from monai_mammo.imaging.folders import signed_png
-from monai_mammo.imaging.geometry import Plan
-from monai_mammo.imaging.pectoral import find_pectoral
-from monai_mammo.imaging.scan import Scan
-from monai_mammo.imaging.survey import plan_breast, survey
-from monai_mammo.imaging.tags import FROM_ABOVE_OR_BELOW
+from monai_mammo.imaging.anatomy.breast import full_mask
+from monai_mammo.imaging.anatomy.locate import locate_breast, plan_breast
+from monai_mammo.imaging.anatomy.pectoral import find_pectoral
+from monai_mammo.imaging.anatomy.shapes import outlines
+from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.io.decoded import DecodedImage
+from monai_mammo.imaging.io.folders import signed_png
+from monai_mammo.imaging.io.tags import FROM_ABOVE_OR_BELOW
 
 SHEET_SIGNATURE = f"{SIGNATURE} preview"
 COLUMNS = 4
@@ -35,9 +35,9 @@ class Entry:
     picture: np.ndarray | None = None
 
 
-def draw_entry(name: str, scan: Scan, size: int) -> Entry:
+def draw_entry(name: str, scan: DecodedImage, size: int) -> Entry:
     """The pictures before and after, each ``size`` pixels square, and what was found in words."""
-    found, plan = survey(scan), plan_breast(scan)
+    found, plan = locate_breast(scan), plan_breast(scan)
     whole = Plan.cut(scan.shape).fitted((size, size))
     before, after = (
         cv2.cvtColor(cv2.convertScaleAbs(step.apply(scan), alpha=255), cv2.COLOR_GRAY2RGB)

@@ -15,7 +15,7 @@ from torch.utils.data import WeightedRandomSampler
 
 from monai_mammo.datasets import load_datalist
 from monai_mammo.errors import InputError, MammoWarning, listing
-from monai_mammo.imaging.folders import images_in
+from monai_mammo.imaging.io.folders import images_in
 
 Items = list[dict[str, Any]]
 

@@ -11,7 +11,7 @@ from monai.transforms import MapTransform
 from PIL import Image
 
 from monai_mammo.files import check_replaceable, check_writable, write_files
-from monai_mammo.imaging.folders import MASK_SUFFIX, signed_png
+from monai_mammo.imaging.io.folders import MASK_SUFFIX, signed_png
 from monai_mammo.tables import csv_text
 
 

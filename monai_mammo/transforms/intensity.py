@@ -8,7 +8,7 @@ from monai.transforms import Transform
 
 from monai_mammo.errors import InputError
 from monai_mammo.imaging.clahe import clahe
-from monai_mammo.imaging.scan import check_whole
+from monai_mammo.imaging.io.decoded import check_whole
 from monai_mammo.transforms.item import Item, threads
 from monai_mammo.transforms.keys import EachImage
 

@@ -11,9 +11,9 @@ from monai.data import MetaTensor
 from monai.transforms import Transform
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.annotations import from_json, looks_like_mask, read_mask
-from monai_mammo.imaging.load import read_scan
-from monai_mammo.imaging.scan import Facts, ReadOptions, Scan
+from monai_mammo.imaging.io.annotations import from_json, looks_like_mask, read_mask
+from monai_mammo.imaging.io.decoded import DecodedImage, Facts, ReadOptions
+from monai_mammo.imaging.io.load import read_image
 from monai_mammo.transforms.item import Item, is_array, threads
 from monai_mammo.transforms.keys import ImagesAndMasks
 
@@ -58,7 +58,7 @@ class LoadMammogram(Transform):
         """Decode an image, and leave its conversion to floats for later."""
         if not _is_path(path):
             raise InputError(f"the path of one image file was expected, not {type(path).__name__} {path!r:.80}.")
-        scan = read_scan(path, self.options, threads())
+        scan = read_image(path, self.options, threads())
         return Item([scan], self._meta(scan, os.fspath(path)))
 
     def open_mask(self, value: Any, image: Item | None = None) -> Item:
@@ -66,18 +66,18 @@ class LoadMammogram(Transform):
         if image is None:
             paths = filter(_is_path, value if isinstance(value, list | tuple) else [value])
             name = os.fspath(next(paths, "the mask"))
-            scan = Scan(read_mask(value, None, name), facts=Facts("none"))
+            scan = DecodedImage(read_mask(value, None, name), facts=Facts("none"))
             return Item([scan], {**self._meta(scan, name), "is_mask": True})
         if "original_affine" in image.meta and not np.allclose(image.meta["original_affine"], image.meta["affine"]):
             raise InputError(
                 f"{image.name}: it has been flipped, cropped or resized, so a mask loaded now would not overlay it. "
                 "Load the two together."
             )
-        scan = Scan(read_mask(value, image.shape, image.name))
+        scan = DecodedImage(read_mask(value, image.shape, image.name))
         name = os.fspath(value) if _is_path(value) else image.name
         return Item([scan], {**image.meta, "filename_or_obj": name, "voi": "none", "is_mask": True})
 
-    def _meta(self, scan: Scan, name: str) -> dict[str, Any]:
+    def _meta(self, scan: DecodedImage, name: str) -> dict[str, Any]:
         """The same keys and types for every format, so that any batch collates and any cache reloads."""
         order = slice(None, None, -1 if self.transpose else 1)
         spacing = list(scan.facts.spacing or (1.0, 1.0))[order]

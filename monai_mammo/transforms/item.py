@@ -11,8 +11,8 @@ import torch
 from monai.data import MetaTensor
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.scan import Scan
-from monai_mammo.imaging.survey import survey
+from monai_mammo.imaging.anatomy.locate import locate_breast
+from monai_mammo.imaging.io.decoded import DecodedImage
 
 MOST_THREADS = 8
 
@@ -41,7 +41,7 @@ def to_numpy(value: Any) -> Any:
 class Item:
     """An image or a mask between tensors: a scan for each channel, always rows by columns, and its MONAI metadata."""
 
-    scans: list[Scan]
+    scans: list[DecodedImage]
     meta: dict[str, Any]
     operations: list[dict] = field(default_factory=list)
     dtype: torch.dtype = torch.float32
@@ -59,7 +59,7 @@ class Item:
                 "Give one image at a time, as LoadMammogram returns it."
             )
         meta, operations = (img.meta, img.applied_operations) if isinstance(img, MetaTensor) else ({}, [])
-        scans = [Scan(plane.T if meta.get("transposed") else plane) for plane in array]
+        scans = [DecodedImage(plane.T if meta.get("transposed") else plane) for plane in array]
         if isinstance(img, torch.Tensor):
             return cls(scans, meta, operations, img.dtype, img.device)
         return cls(scans, meta, operations, torch.from_numpy(np.empty(0, array.dtype)).dtype)
@@ -79,10 +79,14 @@ class Item:
         """The type for interpolated values."""
         return self.dtype if self.dtype.is_floating_point else torch.float32
 
-    def upright(self) -> Scan:
+    def upright(self) -> DecodedImage:
         """The first channel, for work that needs to know up from sideways."""
         # Another loader's tensors do not say whether they are still transposed, so the pixels must.
-        if "filename_or_obj" in self.meta and "transposed" not in self.meta and survey(self.scans[0]).on_its_side:
+        if (
+            "filename_or_obj" in self.meta
+            and "transposed" not in self.meta
+            and locate_breast(self.scans[0]).on_its_side
+        ):
             raise InputError(
                 f"{self.name}: the breast lies on its side, as MONAI's LoadImage leaves it. Load it with "
                 "LoadMammogram, which takes transpose=True for a model trained on that layout."

@@ -16,8 +16,8 @@ from monai.transforms import InvertibleTransform
 from monai.utils import TraceKeys, ensure_tuple
 
 from monai_mammo.errors import InputError, MammoWarning
-from monai_mammo.imaging.annotations import fit_mask, from_json, looks_like_mask, read_boxes
-from monai_mammo.imaging.geometry import Plan
+from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.io.annotations import fit_mask, from_json, looks_like_mask, read_boxes
 from monai_mammo.transforms.item import Item, threads, to_numpy
 from monai_mammo.transforms.keys import BOX_NAME, ImagesAndMasks
 

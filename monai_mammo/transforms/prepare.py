@@ -7,9 +7,9 @@ from typing import Any
 from monai.config import KeysCollection
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.geometry import Plan
-from monai_mammo.imaging.scan import check_whole
-from monai_mammo.imaging.survey import plan_breast
+from monai_mammo.imaging.anatomy.locate import plan_breast
+from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.io.decoded import check_whole
 from monai_mammo.transforms.io import LoadMammogram, open_items
 from monai_mammo.transforms.item import Item, is_array
 from monai_mammo.transforms.planned import Planned, Plannedd

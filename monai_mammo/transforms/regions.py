@@ -10,11 +10,11 @@ from monai.config import KeysCollection
 from monai.data import MetaTensor
 from monai.transforms import Transform
 
-from monai_mammo.imaging.artifacts import find_kept
-from monai_mammo.imaging.breast import full_mask
-from monai_mammo.imaging.pectoral import find_pectoral
-from monai_mammo.imaging.survey import survey
-from monai_mammo.imaging.tags import FROM_ABOVE_OR_BELOW
+from monai_mammo.imaging.anatomy.artifacts import find_kept
+from monai_mammo.imaging.anatomy.breast import full_mask
+from monai_mammo.imaging.anatomy.locate import locate_breast
+from monai_mammo.imaging.anatomy.pectoral import find_pectoral
+from monai_mammo.imaging.io.tags import FROM_ABOVE_OR_BELOW
 from monai_mammo.transforms.item import Item
 from monai_mammo.transforms.keys import EachImage
 
@@ -24,7 +24,7 @@ class BreastMask(Transform):
 
     def __call__(self, img: Any) -> MetaTensor:
         item = Item.of(img)
-        found = survey(item.scans[0])
+        found = locate_breast(item.scans[0])
         return _as_mask(item, full_mask(found.unmirror(found.breast.mask), item.shape))
 
 

@@ -10,10 +10,10 @@ from monai.data import MetaTensor
 from monai.transforms import Transform
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.annotations import fit_mask, from_json, read_boxes
-from monai_mammo.imaging.geometry import Plan
-from monai_mammo.imaging.rois import best_boxes, mask_boxes, square
-from monai_mammo.imaging.scan import check_whole
+from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.geometry.rois import best_boxes, mask_boxes, square
+from monai_mammo.imaging.io.annotations import fit_mask, from_json, read_boxes
+from monai_mammo.imaging.io.decoded import check_whole
 from monai_mammo.transforms.item import Item, is_array, threads, to_numpy
 from monai_mammo.transforms.keys import EachImage
 

@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 from monai.config import KeysCollection
 
-from monai_mammo.imaging.geometry import Plan
-from monai_mammo.imaging.survey import plan_breast
+from monai_mammo.imaging.anatomy.locate import plan_breast
+from monai_mammo.imaging.geometry.plan import Plan
 from monai_mammo.transforms.item import Item
 from monai_mammo.transforms.planned import Planned, Plannedd
 

@@ -10,7 +10,7 @@ from PIL import Image
 from monai_mammo.cli import main, preview
 from monai_mammo.demo.images import write_data_set
 from monai_mammo.imaging import contact_sheet
-from monai_mammo.imaging.folders import signed_png
+from monai_mammo.imaging.io.folders import signed_png
 from monai_mammo.imaging.synthetic import synthetic_mammogram
 
 

@@ -5,8 +5,8 @@ import pytest
 
 import monai_mammo as mm
 from benchmarks import quality
-from monai_mammo.imaging.load import load_image
-from monai_mammo.imaging.scan import sample
+from monai_mammo.imaging.io.decoded import sample
+from monai_mammo.imaging.io.load import load_image
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.quality import CHANGES, framed, jaccard
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.artifacts import find_kept
-from monai_mammo.imaging.breast import find_breast
-from monai_mammo.imaging.pectoral import find_pectoral
+from monai_mammo.imaging.anatomy.artifacts import find_kept
+from monai_mammo.imaging.anatomy.breast import find_breast
+from monai_mammo.imaging.anatomy.pectoral import find_pectoral
 from monai_mammo.imaging.synthetic import synthetic_mammogram
 
 each_change = pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)

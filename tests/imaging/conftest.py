@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from benchmarks.image_files import write_dicom
-from monai_mammo.imaging.load import read_scan
-from monai_mammo.imaging.scan import ReadOptions
+from monai_mammo.imaging.io.decoded import ReadOptions
+from monai_mammo.imaging.io.load import read_image
 
 
 @pytest.fixture
@@ -13,7 +13,9 @@ def scan_of(tmp_path):
     def scan(values, encoding="uncompressed", dtype=np.uint16, **keywords):
         tags = {key: keywords.pop(key) for key in list(keywords) if key[0].isupper()}
         path = tmp_path / f"{len(list(tmp_path.iterdir()))}.dcm"
-        return read_scan(write_dicom(path, np.array(values, dtype, ndmin=2), encoding, **tags), ReadOptions(**keywords))
+        return read_image(
+            write_dicom(path, np.array(values, dtype, ndmin=2), encoding, **tags), ReadOptions(**keywords)
+        )
 
     return scan
 

@@ -14,8 +14,8 @@ from pydicom.tag import Tag
 
 from benchmarks.image_files import ENCODINGS, dataset, dicom
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.load import load_image
-from monai_mammo.imaging.scan import ReadOptions
+from monai_mammo.imaging.io.decoded import ReadOptions
+from monai_mammo.imaging.io.load import load_image
 from tests.imaging.test_grayscale import table
 
 PIXELS = np.random.default_rng(0).integers(0, 4096, (37, 53), np.uint16)

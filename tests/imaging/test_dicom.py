@@ -11,8 +11,8 @@ from pytest import approx
 from benchmarks.data import cbis_files
 from benchmarks.image_files import ENCODINGS, dataset, dicom
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.load import load_image, read_scan
-from monai_mammo.imaging.scan import Facts, ReadOptions
+from monai_mammo.imaging.io.decoded import Facts, ReadOptions
+from monai_mammo.imaging.io.load import load_image, read_image
 
 LOSSLESS = [name for name in ENCODINGS if name != "12-bit JPEG"]
 PIXELS = np.random.default_rng(0).integers(0, 4096, (45, 67), np.uint16)
@@ -132,16 +132,16 @@ def test_real_files_agree_with_pydicom(data):
     for path in [data / "dicom" / "hologic_dsm_mono1.dcm", *cbis_files()[:1]]:
         syntax = pydicom.dcmread(path).file_meta.TransferSyntaxUID
         if pydicom.pixels.get_decoder(syntax).is_available:
-            assert (read_scan(path, threads=2).pixels == pydicom.pixels.pixel_array(path)).all()
+            assert (read_image(path, threads=2).pixels == pydicom.pixels.pixel_array(path)).all()
 
 
 def test_a_real_file_with_tables_windows_and_padding(data):
     path = data / "dicom" / "ge_essential_b.dcm"
-    header, scan = pydicom.dcmread(path), read_scan(path)
+    header, scan = pydicom.dcmread(path), read_image(path)
     item, stored = header.VOILUTSequence[0], scan.pixels[::9, ::9].astype(int)
     count, first, bits = item.LUTDescriptor
     entries = np.frombuffer(item.LUTData, "<u2") if isinstance(item.LUTData, bytes) else np.array(item.LUTData)
     right = entries[np.clip(stored - first, 0, count - 1)] / (2**bits - 1) * (stored != header.PixelPaddingValue)
     assert np.allclose(scan.image()[::9, ::9], right, atol=1e-6)
     assert (scan.facts.voi, scan.facts.laterality, scan.facts.view) == ("table 0", "R", "XCCL")
-    assert "SIGMOID" in read_scan(path, ReadOptions("window", 2)).facts.voi
+    assert "SIGMOID" in read_image(path, ReadOptions("window", 2)).facts.voi

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from monai_mammo.imaging.geometry import Plan
-from monai_mammo.imaging.scan import Scan, sample
+from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.io.decoded import DecodedImage, sample
 
 
 def random_plan(rng, smallest, largest):
@@ -20,7 +20,7 @@ def random_plan(rng, smallest, largest):
 def test_shrinking_averages_and_enlarging_is_linear(seed):
     rng = np.random.default_rng(seed)
     plan, how = (random_plan(rng, 20, 120), cv2.INTER_AREA) if seed % 2 else (random_plan(rng, 700, 900), 1)
-    scan = Scan(rng.integers(0, 65536, plan.shape, np.uint16), rng.random(65536, np.float32))
+    scan = DecodedImage(rng.integers(0, 65536, plan.shape, np.uint16), rng.random(65536, np.float32))
     right = np.zeros(plan.canvas)
     inner = cv2.resize(scan.table[scan.pixels][plan.window], plan.size[::-1], interpolation=how)
     right[: plan.size[0], : plan.size[1]] = inner[:, ::-1] if plan.flip else inner
@@ -31,13 +31,13 @@ def test_shrinking_averages_and_enlarging_is_linear(seed):
 def test_pixels_boxes_and_the_matrix_agree(seed):
     rng = np.random.default_rng(seed)
     plan = random_plan(rng, 100, 900)
-    places = np.array([plan.apply(Scan(ramp)) for ramp in np.indices(plan.shape, np.float32)])
+    places = np.array([plan.apply(DecodedImage(ramp)) for ramp in np.indices(plan.shape, np.float32)])
     row, column = plan.size[0] // 3, plan.size[1] // 4
     assert places[:, row, column] == approx((plan.matrix() @ [row, column, 1])[:2], abs=0.1)
 
     mask, box = np.zeros(plan.shape, np.uint8), np.array([[50.0, 60, 110, 150]])
     mask[60:150, 50:110] = 1
-    moved, moved_box = plan.apply(Scan(mask), nearest=True), plan.move_boxes(box)
+    moved, moved_box = plan.apply(DecodedImage(mask), nearest=True), plan.move_boxes(box)
     left, top, width, height = cv2.boundingRect(moved)
     assert moved_box[0] == approx([left, top, left + width, top + height], abs=0.501)
     assert plan.move_boxes(moved_box, back=True) == approx(box)
@@ -49,7 +49,7 @@ def test_pixels_boxes_and_the_matrix_agree(seed):
 def test_white_stays_white():
     for side in range(20, 200, 3):
         plan = Plan.cut((97, 61)).fitted((side, side), keep_aspect=False)
-        out = plan.apply(Scan(np.ones((97, 61), np.float32)))
+        out = plan.apply(DecodedImage(np.ones((97, 61), np.float32)))
         assert 1 - 1e-6 < out.min() <= out.max() <= 1 and plan.undo(out).max() <= 1
 
 

@@ -7,7 +7,7 @@ from pytest import approx
 
 from benchmarks.image_files import dataset, dicom
 from monai_mammo.errors import InputError, MammoWarning
-from monai_mammo.imaging.load import load_image
+from monai_mammo.imaging.io.load import load_image
 
 WINDOW = {"WindowCenter": 1000, "WindowWidth": 100}
 NEGATIVE = {"PhotometricInterpretation": "MONOCHROME1"}

@@ -8,8 +8,8 @@ from PIL import Image
 from pytest import approx
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.load import load_image
-from monai_mammo.imaging.scan import ReadOptions
+from monai_mammo.imaging.io.decoded import ReadOptions
+from monai_mammo.imaging.io.load import load_image
 
 RAMP = np.linspace(0, 1, 24 * 32).reshape(24, 32)
 

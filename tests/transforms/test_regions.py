@@ -9,7 +9,7 @@ from pytest import approx
 
 import monai_mammo as mm
 from benchmarks.image_files import write_dicom
-from monai_mammo.imaging.rois import best_boxes
+from monai_mammo.imaging.geometry.rois import best_boxes
 from tests.transforms.conftest import overlap
 
 

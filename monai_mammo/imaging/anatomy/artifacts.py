@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from monai_mammo.imaging.breast import Breast, full_mask
-from monai_mammo.imaging.breast_film import film_window
-from monai_mammo.imaging.breast_shapes import grow, pixels
-from monai_mammo.imaging.scan import Scan, sample
-from monai_mammo.imaging.survey import survey
+from monai_mammo.imaging.anatomy.breast import Breast, full_mask
+from monai_mammo.imaging.anatomy.film import film_window
+from monai_mammo.imaging.anatomy.locate import locate_breast
+from monai_mammo.imaging.anatomy.shapes import grow, pixels
+from monai_mammo.imaging.io.decoded import DecodedImage, sample
 
 GUARD = 0.015  # the rim kept around the outline, as a fraction of the image's long side
 EVEN = 0.03  # how much a line of a frame may vary, of the image's range
@@ -14,7 +14,7 @@ EVEN = 0.03  # how much a line of a frame may vary, of the image's range
 
 def find_kept(image: np.ndarray) -> np.ndarray:
     """What is no artifact in a 2-D image, as a uint8 0/1 mask of its shape; all 1 if no breast is found."""
-    found = survey(Scan(image))
+    found = locate_breast(DecodedImage(image))
     if not found.breast.found:
         return np.ones(image.shape, np.uint8)
     return without_frame(full_mask(found.unmirror(_with_rim(found.small, found.breast)), image.shape), image)

@@ -7,7 +7,7 @@ from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.scan import Facts
+from monai_mammo.imaging.io.decoded import Facts
 
 FUNCTIONAL_GROUPS = (
     "FrameVOILUTSequence",

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from monai_mammo.errors import InputError, MammoWarning
-from monai_mammo.imaging.scan import ReadOptions
-from monai_mammo.imaging.tags import Tags, damaged
+from monai_mammo.imaging.io.decoded import ReadOptions
+from monai_mammo.imaging.io.tags import Tags, damaged
 
 SKIP_VOI = 'Load it with voi="none" or voi="minmax", or export it again.'
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from monai_mammo.errors import InputError, MammoWarning, listing
-from monai_mammo.imaging.geometry import Plan, Shape
-from monai_mammo.imaging.load import read_scan
-from monai_mammo.imaging.scan import ReadOptions, Scan, sample
+from monai_mammo.imaging.geometry.plan import Plan, Shape
+from monai_mammo.imaging.io.decoded import DecodedImage, ReadOptions, sample
+from monai_mammo.imaging.io.load import read_image
 
 ASPECT_TOLERANCE = 0.02
 MOST_LABELS = 16
@@ -81,7 +81,7 @@ def read_mask(value: Any, shape: Shape | None, image: str) -> np.ndarray:
     return union
 
 
-def foreground(scan: Scan) -> np.ndarray:
+def foreground(scan: DecodedImage) -> np.ndarray:
     """All but the lowest value, as uint8 0/1. After lossy compression, the upper half of the range."""
     low, high = int(scan.pixels.min()), int(scan.pixels.max())
     return (scan.pixels > (0 if low == high else (low + high) // 2 if scan.lossy else low)).view(np.uint8)
@@ -95,16 +95,16 @@ def fit_mask(mask: np.ndarray, shape: Shape, name: str, image: str) -> np.ndarra
     if abs(mask.shape[0] * shape[1] / (mask.shape[1] * shape[0]) - 1) > ASPECT_TOLERANCE:
         raise InputError(f"{sizes}. Their aspects differ, so they cannot overlay. Check that they belong together.")
     warnings.warn(f"{sizes}. The mask was resized to overlay it.", MammoWarning, stacklevel=2)
-    scan = Scan(mask)
+    scan = DecodedImage(mask)
     return Plan.cut(scan.shape).fitted(shape, keep_aspect=False).apply(scan, nearest=True)
 
 
-def _mask_file(entry: Any, image: str) -> tuple[str, Scan]:
+def _mask_file(entry: Any, image: str) -> tuple[str, DecodedImage]:
     """The file of an entry. Of ``one_of``, the largest that looks like a mask."""
     paths = entry["one_of"] if isinstance(entry, Mapping) and entry.keys() == {"one_of"} else [entry]
     if not (isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths)):
         raise InputError(f"{image}: {entry!r:.80} is not a mask. Give {FORMS}, or a list of those.")
-    masks = [(os.fspath(path), scan) for path in paths if looks_like_mask((scan := read_scan(path, AS_MASK)).pixels)]
+    masks = [(os.fspath(path), scan) for path in paths if looks_like_mask((scan := read_image(path, AS_MASK)).pixels)]
     if not masks:
         raise InputError(
             f"{listing(paths)}: a mask was expected, but this is an image with many gray levels. "

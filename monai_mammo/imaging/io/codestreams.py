@@ -17,7 +17,7 @@ import numpy as np
 from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.scan import TRUNCATED, check_size
+from monai_mammo.imaging.io.decoded import TRUNCATED, check_size
 from monai_mammo.imaging.threads import share
 
 Buffer = Any  # a memoryview, which imagecodecs takes though its type hints say otherwise

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from monai_mammo.imaging.geometry import Shape
-from monai_mammo.imaging.resample import Box
+from monai_mammo.imaging.geometry.plan import Shape
+from monai_mammo.imaging.geometry.resample import Box
 
 
 def mask_boxes(mask: np.ndarray) -> np.ndarray:

@@ -6,14 +6,14 @@ import os
 import numpy as np
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.dicom import is_dicom, read_dicom
-from monai_mammo.imaging.pictures import read_picture
-from monai_mammo.imaging.scan import ReadOptions, Scan
+from monai_mammo.imaging.io.decoded import DecodedImage, ReadOptions
+from monai_mammo.imaging.io.dicom import is_dicom, read_dicom
+from monai_mammo.imaging.io.pictures import read_picture
 
 DEFAULTS = ReadOptions()
 
 
-def read_scan(path: str | os.PathLike, options: ReadOptions = DEFAULTS, threads: int = 1) -> Scan:
+def read_image(path: str | os.PathLike, options: ReadOptions = DEFAULTS, threads: int = 1) -> DecodedImage:
     """Decode a file.
 
     Raises:
@@ -35,7 +35,7 @@ def read_scan(path: str | os.PathLike, options: ReadOptions = DEFAULTS, threads:
 
 def load_image(path: str | os.PathLike, options: ReadOptions = DEFAULTS) -> np.ndarray:
     """A file as a 2-D float32 array in [0, 1], tissue bright."""
-    return read_scan(path, options).image()
+    return read_image(path, options).image()
 
 
 def _open(path: str) -> mmap.mmap:

@@ -7,10 +7,10 @@ than in front. Every such line is scored, and the best one counts only if it is 
 import cv2
 import numpy as np
 
-from monai_mammo.imaging.artifacts import without_frame
-from monai_mammo.imaging.breast import WORK_SIZE, full_mask
-from monai_mammo.imaging.scan import Scan, sample
-from monai_mammo.imaging.survey import survey
+from monai_mammo.imaging.anatomy.artifacts import without_frame
+from monai_mammo.imaging.anatomy.breast import WORK_SIZE, full_mask
+from monai_mammo.imaging.anatomy.locate import locate_breast
+from monai_mammo.imaging.io.decoded import DecodedImage, sample
 
 HEIGHT = 160  # the breast is scaled to this many rows, so lengths below are alike for every image
 WIDTHS = 8, 2 * HEIGHT
@@ -32,7 +32,7 @@ def find_pectoral(image: np.ndarray, oblique: bool = False) -> np.ndarray:
         image: 2-D, tissue bright, of any size, upright and facing either way.
         oblique: the view is known to be an MLO, so a faint edge is trusted whatever the breast's outline.
     """
-    found = survey(Scan(image))
+    found = locate_breast(DecodedImage(image))
     if not found.breast.found:
         return np.zeros(image.shape, np.uint8)
     facing = -1 if found.breast.chest_on_right != found.mirrored else 1

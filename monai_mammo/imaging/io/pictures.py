@@ -13,9 +13,17 @@ from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.codestreams import decode_jpeg
-from monai_mammo.imaging.grayscale import stretch
-from monai_mammo.imaging.scan import TOO_LARGE, TRUNCATED, Facts, ReadOptions, Scan, check_size, choose_frame
+from monai_mammo.imaging.io.codestreams import decode_jpeg
+from monai_mammo.imaging.io.decoded import (
+    TOO_LARGE,
+    TRUNCATED,
+    DecodedImage,
+    Facts,
+    ReadOptions,
+    check_size,
+    choose_frame,
+)
+from monai_mammo.imaging.io.grayscale import stretch
 
 PNG, JPEG = b"\x89PNG", b"\xff\xd8\xff"
 TIFF = (b"II*\0", b"MM\0*", b"II+\0")
@@ -25,7 +33,7 @@ GRAY = 0  # in a PNG header
 WHITE_IS_ZERO, PALETTE = 0, 3  # in a TIFF header
 
 
-def read_picture(file: mmap, options: ReadOptions) -> Scan:
+def read_picture(file: mmap, options: ReadOptions) -> DecodedImage:
     """Read a file. Its format is told from its first bytes, not from its name."""
     start = file[:4096]
     white, negative = None, False
@@ -42,7 +50,7 @@ def read_picture(file: mmap, options: ReadOptions) -> Scan:
         raise InputError("it is not a DICOM, PNG, PGM, JPEG or TIFF file. Check the path, or convert the image.")
     pixels = _gray(_marks(pixels, file) if options.mask and pixels.ndim == 3 else pixels)
     table, voi = _table(pixels, white, options)
-    return Scan(pixels, 1 - table if negative else table, Facts(voi), lossy=start.startswith(JPEG))
+    return DecodedImage(pixels, 1 - table if negative else table, Facts(voi), lossy=start.startswith(JPEG))
 
 
 def _png(data: mmap) -> np.ndarray:

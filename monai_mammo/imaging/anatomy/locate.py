@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.breast import WORK_SIZE, Breast, find_breast
-from monai_mammo.imaging.geometry import Plan
-from monai_mammo.imaging.scan import Scan, sample
+from monai_mammo.imaging.anatomy.breast import WORK_SIZE, Breast, find_breast
+from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.io.decoded import DecodedImage, sample
 
 
 @dataclass(frozen=True)
-class Survey:
+class BreastLocation:
     """The breast in ``small``, which is a sample of the scan and, if ``mirrored``, its mirror image."""
 
     small: np.ndarray
@@ -31,7 +31,7 @@ class Survey:
         return np.ascontiguousarray(mask[:, ::-1]) if self.mirrored else mask
 
 
-def survey(scan: Scan) -> Survey:
+def locate_breast(scan: DecodedImage) -> BreastLocation:
     """Find the breast.
 
     The search always sees the brighter half on the left. An image and its mirror image therefore get exactly mirrored
@@ -46,12 +46,12 @@ def survey(scan: Scan) -> Survey:
     half = small.shape[1] // 2
     mirrored = bool((small[:, ::-1][:, :half] - small[:, :half]).sum(dtype=np.float64) > 0)
     small = np.ascontiguousarray(small[:, ::-1] if mirrored else small)
-    return Survey(small, find_breast(small), mirrored)
+    return BreastLocation(small, find_breast(small), mirrored)
 
 
-def plan_breast(scan: Scan, orient: bool = True, crop: bool = True) -> Plan:
+def plan_breast(scan: DecodedImage, orient: bool = True, crop: bool = True) -> Plan:
     """The plan that puts the chest wall on the left and crops to the breast; none of it if no breast is found."""
-    found = survey(scan) if orient or crop else None
+    found = locate_breast(scan) if orient or crop else None
     if found is None or not found.breast.found:
         return Plan.cut(scan.shape)
     rows, columns = scan.shape

@@ -47,7 +47,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Scan:
+class DecodedImage:
     """Stored values, and the look-up table that shows them.
 
     The two stay apart so that only the pixels that are needed get converted.

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from monai_mammo.imaging.breast_film import film_window, gray_levels
-from monai_mammo.imaging.breast_shapes import (
+from monai_mammo.imaging.anatomy.film import film_window, gray_levels
+from monai_mammo.imaging.anatomy.shapes import (
     above,
     closed,
     grow,

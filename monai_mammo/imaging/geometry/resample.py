@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.sparse import csr_array
 
-from monai_mammo.imaging.scan import Scan
+from monai_mammo.imaging.io.decoded import DecodedImage
 from monai_mammo.imaging.threads import share
 
 Box = tuple[int, int, int, int]
@@ -16,7 +16,7 @@ STRIP_PIXELS = 1 << 18
 ROUNDING = 1e-5  # the weights may sum to a hair over 1, and white must stay white
 
 
-def resample_smooth(scan: Scan, crop: Box, flip: bool, out: np.ndarray, threads: int = 1) -> None:
+def resample_smooth(scan: DecodedImage, crop: Box, flip: bool, out: np.ndarray, threads: int = 1) -> None:
     """Fill ``out`` with the ``crop`` of a scan: the mean over each pixel's area to shrink, linear to enlarge.
 
     A resize is one sparse matrix on each side of the image. Strips of rows go through the look-up table and both

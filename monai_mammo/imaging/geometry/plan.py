@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from monai_mammo.imaging.resample import Box, resample_nearest, resample_smooth
-from monai_mammo.imaging.scan import Scan
+from monai_mammo.imaging.geometry.resample import Box, resample_nearest, resample_smooth
+from monai_mammo.imaging.io.decoded import DecodedImage
 
 Shape = tuple[int, int]
 
@@ -49,7 +49,7 @@ class Plan:
         top, left, bottom, right = self.crop
         return self.size != (bottom - top, right - left)
 
-    def apply(self, scan: Scan, nearest: bool = False, threads: int = 1) -> np.ndarray:
+    def apply(self, scan: DecodedImage, nearest: bool = False, threads: int = 1) -> np.ndarray:
         """The planned image. Interpolated or looked-up values are float32, and others keep their type."""
         picks = scan.full_shape is None and (nearest or not self.resizes)
         if picks and scan.table is None and self == Plan.cut(self.shape, self.crop):
@@ -76,7 +76,7 @@ class Plan:
         elif nearest:
             resample_nearest(inner, self.flip, out[self.window])
         else:
-            resample_smooth(Scan(inner), (0, 0, *self.size), self.flip, out[self.window], threads)
+            resample_smooth(DecodedImage(inner), (0, 0, *self.size), self.flip, out[self.window], threads)
         return out
 
     def move_boxes(self, boxes: np.ndarray, back: bool = False) -> np.ndarray:

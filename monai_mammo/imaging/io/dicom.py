@@ -12,10 +12,10 @@ from pydicom.encaps import get_frame
 from pydicom.filereader import read_dataset
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.codestreams import decode_jpeg, decode_jpeg2000, decode_rle
-from monai_mammo.imaging.grayscale import dicom_table
-from monai_mammo.imaging.scan import MAX_PIXELS, TRUNCATED, ReadOptions, Scan, check_size, choose_frame
-from monai_mammo.imaging.tags import Tags, damaged, read_facts
+from monai_mammo.imaging.io.codestreams import decode_jpeg, decode_jpeg2000, decode_rle
+from monai_mammo.imaging.io.decoded import MAX_PIXELS, TRUNCATED, DecodedImage, ReadOptions, check_size, choose_frame
+from monai_mammo.imaging.io.grayscale import dicom_table
+from monai_mammo.imaging.io.tags import Tags, damaged, read_facts
 
 CHARACTER_SET, PIXEL_DATA = 0x00080005, 0x7FE00010
 ITEM, END_OF_ITEMS = 0xE000FFFE, 0xE0DDFFFE  # as little-endian 32-bit numbers
@@ -35,7 +35,7 @@ def is_dicom(data: mmap) -> bool:
     return data[128:132] == b"DICM" or (data[:2] in (b"\x02\0", b"\x08\0") and data[3:4] == b"\0")
 
 
-def read_dicom(file: mmap, name: str, options: ReadOptions, threads: int) -> Scan:
+def read_dicom(file: mmap, name: str, options: ReadOptions, threads: int) -> DecodedImage:
     """Read a file, which warnings call ``name``."""
     syntax, tags, body, encapsulated = _parse(file)
     _check_kind(tags, options)
@@ -70,7 +70,7 @@ def read_dicom(file: mmap, name: str, options: ReadOptions, threads: int) -> Sca
     pixels = pixels.astype(f"{pixels.dtype.kind}{width}", copy=False).view(f"u{width}")
     tags = tags.of_frame(frame)
     table, voi = dicom_table(tags, pixels, bits, shift, options, name)
-    return Scan(pixels, table, read_facts(tags, voi), None if pixels.shape == shape else shape, syntax in LOSSY)
+    return DecodedImage(pixels, table, read_facts(tags, voi), None if pixels.shape == shape else shape, syntax in LOSSY)
 
 
 def _parse(file: mmap) -> tuple[str, Tags, memoryview, bool]:

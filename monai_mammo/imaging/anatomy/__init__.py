@@ -1,0 +1,1 @@
+"""Finding the breast, the pectoral muscle and what lies outside them."""

@@ -1,0 +1,1 @@
+"""Cropping, flipping and resizing, with masks and boxes kept in step."""

@@ -1,0 +1,1 @@
+"""From files to pixels: decoding, the grayscale stage, and masks."""
