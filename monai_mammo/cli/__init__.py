@@ -13,10 +13,15 @@ from monai_mammo.errors import InputError, MammoWarning
 COMMANDS = {
     "score": "score a table of predictions",
     "compare": "compare two or more models on the same cases",
+    "table": "put several models and test sets in one table for a paper",
+    "plot": "draw ROC, precision-recall, calibration or FROC curves",
+    "readers": "compare a model with radiologists, or two ways of reading",
     "datalist": "list a downloaded data set as a MONAI datalist",
+    "prepare": "convert mammograms once to prepared PNG files and a manifest",
     "preview": "draw mammograms before and after preparation",
     "init": "copy a bundle, an overlay or a protocol out of the package",
     "baseline": "train both bundles on a data set and print both tables",
+    "predict": "apply trained models to a folder of mammograms",
     "demo": "train and score two small models on synthetic images",
 }
 
