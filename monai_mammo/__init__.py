@@ -2,8 +2,8 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-# No __dir__: MONAI's config parser reads every member of every loaded "monai*" module, so listing the lazy names
-# would import all of them for any config, and one failed import would break configs that never use us.
-__getattr__, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# MONAI's config parser reads every name that dir() lists here. So the module of a public name must import an optional
+# package, such as Lightning, only when the name is used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

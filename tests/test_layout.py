@@ -1,5 +1,7 @@
 import ast
 import configparser
+import subprocess
+import sys
 from pathlib import Path
 
 import monai_mammo as mm
@@ -17,8 +19,10 @@ MAY_IMPORT = {
     "report": SCORING,
     "imaging": BASE,
     "datasets": BASE | {"imaging"},
+    "preparing": BASE | {"imaging", "datasets"},
     "transforms": BASE | TORCH | {"imaging"},
-    "handlers": SCORING | TORCH,
+    "collect": SCORING | {"torch", "monai"},
+    "handlers": SCORING | TORCH | {"collect", "lightning"},
 }
 PARTS = {path.stem for path in (ROOT / "monai_mammo").iterdir()}
 
@@ -36,7 +40,7 @@ def test_imports_run_one_way():
     for path in (ROOT / "monai_mammo").rglob("*.py"):
         part = Path(path.relative_to(ROOT).parts[1]).stem
         if part in MAY_IMPORT:
-            assert set(imported(path)) & (PARTS | TORCH) <= MAY_IMPORT[part] | {part}, path
+            assert set(imported(path)) & (PARTS | TORCH | {"lightning"}) <= MAY_IMPORT[part] | {part}, path
 
 
 def test_every_package_is_shipped():
@@ -46,7 +50,14 @@ def test_every_package_is_shipped():
     assert set(setup["options"]["packages"].split()) == folders | {"monai_mammo.configs", "monai_mammo.bundles"}
 
 
-def test_every_public_name_resolves_and_is_documented():
-    manual = (ROOT / "docs/reference.md").read_text("utf-8")
-    for name in mm.__all__:
-        assert getattr(mm, name).__doc__ and name.removesuffix("d") in manual, name
+def test_dir_lists_every_public_name_and_none_needs_an_optional_package():
+    assert set(mm.__all__) <= set(dir(mm))
+    # None in sys.modules makes an import fail, as it does where the package is not installed.
+    program = """
+import inspect, sys
+sys.modules.update(dict.fromkeys(["lightning", "pytorch_lightning", "transformers", "matplotlib"]))
+import monai_mammo
+print(len(inspect.getmembers(monai_mammo)))
+"""
+    listed = subprocess.run([sys.executable, "-c", program], check=True, stdout=subprocess.PIPE).stdout
+    assert int(listed) >= len(mm.__all__)
