@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from monai_mammo import __version__
-from monai_mammo.errors import InputError, MammoWarning
+from monai_mammo.errors import InputError, MammoWarning, called_from
 
 COMMANDS = {
     "score": "score a table of predictions",
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 command = import_module(f"{__name__}.{name}")
                 command.add_arguments(subparser)
         args = parser.parse_args(words)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), called_from("command"):
             warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
             warnings.simplefilter("default", MammoWarning)
             return command.run(args) or 0
