@@ -9,6 +9,14 @@ from benchmarks.data import unpack_mias
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def pseudonym_key(tmp_path_factory):
+    """Keep the tests, and the programs that they start, away from the user's own key."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MONAI_MAMMO_KEY_FILE", str(tmp_path_factory.mktemp("key") / "pseudonym.key"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data."""
