@@ -1,19 +1,25 @@
 """One plan of crop, flip, resize and padding, so that an image, its masks and its boxes cannot disagree."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
+from monai_mammo.errors import InputError
 from monai_mammo.imaging.geometry.resample import Box, resample_nearest, resample_smooth
-from monai_mammo.imaging.io.decoded import DecodedImage
+from monai_mammo.imaging.io.decoded import MAX_PIXELS, DecodedImage
 
 Shape = tuple[int, int]
+"""Rows and columns."""
+
+SHAPE_FIELDS = ("shape", "size", "canvas")
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Take ``crop`` from an image of ``shape``, mirror it if ``flip``, resize it to ``size``, and pad it to ``canvas``.
+    """Take `crop` from an image of `shape`, mirror it if `flip`, resize it to `size`, and pad it to `canvas`.
 
     Padding is black, and goes below and to the right, away from the chest wall.
     """
@@ -31,8 +37,34 @@ class Plan:
         size = bottom - top, right - left
         return cls(shape, crop, flip, size, size)
 
+    @classmethod
+    def from_dict(cls, fields: Mapping) -> "Plan":
+        """The plan with these fields, whose numbers may be in lists or tensors."""
+        (rows, columns), size, canvas = ((int(a), int(b)) for a, b in map(fields.__getitem__, SHAPE_FIELDS))
+        top, left, bottom, right = map(int, fields["crop"])
+        return cls((rows, columns), (top, left, bottom, right), bool(fields["flip"]), size, canvas)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Plan":
+        """The plan that `to_json` stored.
+
+        Raises:
+            InputError: the text is not such a plan.
+        """
+        try:
+            plan = cls.from_dict(json.loads(text))
+        except (KeyError, TypeError, ValueError, OverflowError):
+            plan = None
+        if plan is None or not plan._is_valid():
+            raise InputError(f"{text!r:.120} is not a geometry. Give the `geometry` of a manifest row, unchanged.")
+        return plan
+
+    def to_json(self) -> str:
+        """The plan as one line of JSON, which a manifest stores as `geometry`."""
+        return json.dumps(vars(Plan.from_dict(vars(self))), separators=(",", ":"))
+
     def fitted(self, canvas: Shape, keep_aspect: bool = True) -> "Plan":
-        """This plan, followed by a resize to ``canvas``."""
+        """This plan, followed by a resize to `canvas`."""
         scale = min(canvas[0] / self.size[0], canvas[1] / self.size[1])
         size = max(1, round(self.size[0] * scale)), max(1, round(self.size[1] * scale))
         return replace(self, size=size if keep_aspect else canvas, canvas=canvas)
@@ -67,10 +99,12 @@ class Plan:
         out[self.size[0] :] = out[:, self.size[1] :] = 0
         return out
 
-    def undo(self, image: np.ndarray, nearest: bool = False, threads: int = 1) -> np.ndarray:
-        """A planned image back on the original pixels, with 0 outside the crop."""
+    def undo(self, image: np.ndarray, nearest: bool = False, threads: int = 1, fill: float = 0) -> np.ndarray:
+        """A planned image back on the original pixels, with `fill` outside the crop."""
         inner = image[: self.size[0], : self.size[1]]
         out = np.zeros(self.shape, np.float32 if self.resizes and not nearest else image.dtype)
+        if fill:
+            out.fill(fill)
         if not self.resizes:
             _copy(inner, self.flip, out[self.window])
         elif nearest:
@@ -80,10 +114,13 @@ class Plan:
         return out
 
     def move_boxes(self, boxes: np.ndarray, back: bool = False) -> np.ndarray:
-        """Rows of xmin, ymin, xmax, ymax, where x is the column, in the planned image or ``back`` in the original."""
+        """Boxes in the planned image, or `back` in the original. They are not clipped, so the inverse is exact.
+
+        Each row is xmin, ymin, xmax, ymax, where x is the column. Further columns are kept.
+        """
         scale, offset = (np.tile(part[::-1], 2) for part in self._edges())
-        moved = boxes * scale + offset if back else (boxes - offset) / scale
-        return moved[:, [2, 1, 0, 3]] if self.flip else moved
+        moved = boxes[:, :4] * scale + offset if back else (boxes[:, :4] - offset) / scale
+        return np.hstack([moved[:, [2, 1, 0, 3]] if self.flip else moved, boxes[:, 4:]])
 
     def matrix(self) -> np.ndarray:
         """The 3 x 3 matrix from a planned pixel's row and column to its place in the original."""
@@ -91,6 +128,16 @@ class Plan:
         matrix = np.diag([*scale, 1.0])
         matrix[:2, 2] = offset + scale / 2 - 0.5  # an index names a pixel's centre
         return matrix
+
+    def new_spacing(self, spacing: tuple[float, float]) -> tuple[float, float]:
+        """The size of a planned pixel, by row and column, from that of an original one."""
+        down, across = np.abs(self._edges()[0]) * spacing
+        return float(down), float(across)
+
+    def _is_valid(self) -> bool:
+        (rows, columns), (top, left, bottom, right) = self.shape, self.crop
+        fits = all(0 < side <= room for side, room in zip(self.size, self.canvas))
+        return fits and 0 <= top < bottom <= rows and 0 <= left < right <= columns and rows * columns <= MAX_PIXELS
 
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:
         """The scale and offset, by row and column, from planned pixel edges to original ones."""
