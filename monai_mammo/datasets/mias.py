@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from monai_mammo.datasets.listing import UNKNOWN, Listing, as_json, find, require
 from monai_mammo.errors import InputError, MammoWarning, listing
-from monai_mammo.tables.sheets import decode
+from monai_mammo.tables.formats import decode
 
 LAYOUT = "  Info.txt (or the README that holds the same table)\n  mdb001.pgm ... mdb322.pgm"
 SIZE = 1024

@@ -3,6 +3,9 @@
 import math
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+import numpy as np
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "<na>"})
 NO_CLASS = BLANKS - {"none"} | {"?", "unknown", "missing", "pending"}
@@ -15,6 +18,31 @@ SIDES = {word: "LR"[right] for word, right in ON_RIGHT.items()} | dict.fromkeys(
 # A space or an apostrophe is dropped only between thousands, so that "1 2" is no number.
 SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|\s(?=%)")
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?![\d\{mark}])") for mark in ",."}
+# How Python prints one value or a short list: tensor(0.75, device='cuda:0'), np.float32(0.75), [0.25 0.75], ('a',).
+CALL = re.compile(r"(?:(?:meta)?tensor|array|np\.\w+)\((.*?)(?:,\s*\w+=.*)?\)", re.DOTALL)
+BRACKETS = re.compile(r"\[+(.*?)\]+|\((.*,.*)\)", re.DOTALL)
+SCALE_NAME = re.compile(r"^(bi[-_]?rads|density|acr)[-_]?(?=\d[abc]?$|[abcd]$)")
+
+
+def items(text: str) -> list[str]:
+    """The values in a cell that Python printed from a tensor, an array or a list. Any other cell is one value."""
+    if not text.endswith((")", "]")):
+        return [text]
+    if call := CALL.fullmatch(text):
+        text = call[1]
+    elif not BRACKETS.fullmatch(text):
+        return [text]
+    if inside := BRACKETS.fullmatch(text):
+        text = inside[inside.lastindex or 1]
+    if "(" in text:  # a list of tensors
+        return [value for call in CALL.finditer(text) for value in items(call[0])] or [text]
+    return [word.strip("'\"") for word in re.findall(r"'[^']*'|[^\s,]+", text)]
+
+
+def unwrapped(text: str) -> str:
+    """The one value in a cell such as `tensor(1)` or `[1]`."""
+    values = items(text)
+    return values[0] if len(values) == 1 else text
 
 
 def as_text(value: object) -> str:
@@ -26,18 +54,18 @@ def as_text(value: object) -> str:
 
 
 def class_name(value: object) -> str:
-    """One spelling for a class: ``4``, ``4.0`` and ``4,0`` agree, as do ``Poor`` and ``poor``."""
-    text = "_".join(as_text(value).casefold().split())
+    """One spelling for a class: `4`, `4.0`, `tensor(4)` and `BI-RADS 4` agree, as do `Poor` and `poor`."""
+    text = SCALE_NAME.sub("", "_".join(unwrapped(as_text(value)).casefold().split()))
     return re.sub(r"^(-?\d+)([.,]0*)?(e\+00)?$", r"\1", text)
 
 
 def is_among(name: str, classes: Collection[str]) -> bool:
-    """Whether a class is one of these. BI-RADS 4 takes in 4a, 4b and 4c."""
+    """Whether a class is one of these. BI-RADS 4 includes 4a, 4b and 4c."""
     return name in classes or (name in ("4a", "4b", "4c") and "4" in classes)
 
 
 def decimal_mark(texts: Iterable[str], usual: str | None) -> str | None:
-    """The mark that some cell proves to be decimal, else ``usual``; None if "1,234" could be either."""
+    """The mark that some cell proves to be decimal, else `usual`; None if "1,234" could be either."""
     doubtful = set()
     for text in (text for text in texts if "." in text or "," in text):
         marks = re.findall("[,.]", text)
@@ -48,7 +76,7 @@ def decimal_mark(texts: Iterable[str], usual: str | None) -> str | None:
 
 
 def as_number(text: str, mark: str) -> float:
-    """The number in a cell whose decimal mark is ``mark``; NaN if there is none."""
+    """The number in a cell whose decimal mark is `mark`; NaN if there is none."""
     text = SPACING.sub("", text).replace("−", "-")
     other = "." if mark == "," else ","
     if GROUPED[other].match(text):
@@ -58,3 +86,11 @@ def as_number(text: str, mark: str) -> float:
         return float(f"{text[:-1]}e-2" if text.endswith("%") else text)
     except ValueError:
         return math.nan
+
+
+def as_numbers(texts: list[str], mark: str) -> np.ndarray:
+    """`as_number` of each cell. Most columns hold nothing that Python's own `float` would refuse or misread."""
+    if mark == "." or "." not in "".join(texts):
+        with suppress(ValueError):
+            return np.array([float(text.replace(mark, ".") or "nan") for text in texts])
+    return np.array([as_number(text, mark) for text in texts], dtype=float)

@@ -9,7 +9,7 @@ ALIASES = {"laterality": "side", "study_id": "exam_id", "patient_id": "subject_i
 
 
 def file_ids(paths: Sequence[str]) -> list[str]:
-    """File names as ids. Folders can hold a patient's name, so where they tell files apart a checksum stands in."""
+    """File names as ids. Folders can hold a patient's name, so where they distinguish files a checksum stands in."""
     names = {path: os.path.basename(path) for path in paths}
     if len(set(names.values())) < len(names):
         uses = Counter(names.values())

@@ -1,7 +1,8 @@
-"""Finding the header and the data rows in a CSV or xlsx file."""
+"""Finding the header and the data rows in delimited text."""
 
 import csv
 import io
+import math
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
@@ -10,18 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from monai_mammo.errors import InputError, listing
+from monai_mammo.tables.cells import as_number
+from monai_mammo.tables.formats import read_texts
 from monai_mammo.tables.spreadsheet import unescape
 
-MAX_BYTES = 2 << 30
-MAX_XLSX_BYTES = 100 << 20
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
-SEPARATORS = ",;\t|"
+MAX_COLUMNS = 5_000
+MAX_UNWRITTEN_CELLS = 10_000_000  # that short rows leave out
 HEAD_ROWS = 100  # how far down the header may stand
-HEAD_CHARACTERS = 100_000
+HEAD_CHARACTERS = 130_000  # the csv module takes no longer cell
+SEPARATORS = ",;\t|"
+TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+QUOTING = "Quote any cell that holds the separator, and close every quote."
 
 
 class Sheet(NamedTuple):
@@ -37,10 +39,18 @@ class Header(NamedTuple):
     names: list[str]
     text: str
 
+    @property
+    def usual_mark(self) -> str:
+        """The decimal mark. Where semicolons separate, a point often groups thousands."""
+        return "," if self.separator == ";" else "."
+
+    def place(self, path: Path, i: int) -> str:
+        return f"{path}, row {i + self.row + 2}"
+
 
 def read_sheet(path: Path, unmet: Callable[[list[str]], int], max_rows: int) -> Sheet:
-    """The columns under the row that leaves the fewest needs ``unmet``."""
-    sheets = {name: list(_headers(text, unmet)) for name, text in _texts(path).items()}
+    """The columns under the row that leaves the fewest needs `unmet`."""
+    sheets = {name: list(_headers(text, unmet)) for name, text in read_texts(path).items()}
     if len(fitting := [name for name, headers in sheets.items() if any(not h.unmet for h in headers)]) > 1:
         raise InputError(
             f"{path}: the sheets {listing(map(repr, fitting))} each hold such a table. Save one by itself."
@@ -48,64 +58,31 @@ def read_sheet(path: Path, unmet: Callable[[list[str]], int], max_rows: int) -> 
     # A title that happens to name the columns has fewer cells than the header under it.
     header = min(chain(*sheets.values()), key=lambda h: (h.unmet, -sum(map(bool, h.names)), h.row), default=None)
     if header is None:
-        raise InputError(f"{path}: the file is empty. It needs a header and one row a case.")
+        raise InputError(f"{path}: the file is empty. It needs a header and one row per case.")
     if header.unmet:  # the caller names what is missing
         return Sheet([(name, np.array([])) for name in header.names], np.array([]), ".")
-    if header.text.count("\n") > max_rows + HEAD_ROWS:
-        raise InputError(f"{path}: it is over the limit of {max_rows:,} rows. Split the table.")
-    grid = _grid(path, header)
-    keep = _data_rows(grid, header)
-    columns = [(name, column[keep]) for name, column in zip(header.names, grid)]
-    if re.search(r"'[=+\-@]", header.text):
+    grid = _grid(path, header, max_rows)
+    keep = _data_rows(path, grid, header)
+    columns = [(name, column if len(keep) == len(column) else column[keep]) for name, column in zip(header.names, grid)]
+    if "'" in header.text and re.search(r"'[=+\-@]", header.text):
         columns = [(name, np.array(list(map(unescape, column)), dtype=object)) for name, column in columns]
-    # Where semicolons separate, a point often groups thousands.
-    return Sheet(columns, keep + header.row + 2, "," if header.separator == ";" else ".")
-
-
-def _texts(path: Path) -> dict[str, str]:
-    """The file as delimited text: one text for each sheet of a workbook, by name."""
-    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    limit = MAX_XLSX_BYTES if workbook else MAX_BYTES
-    try:
-        if path.stat().st_size > limit:
-            raise InputError(f"{path}: the file is over the limit of {limit >> 20:,} MB. Keep only the needed columns.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give the path of a CSV or xlsx file.") from error
-    if workbook:
-        try:
-            sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=object, na_filter=False)
-        except Exception as error:  # the zip, XML and workbook layers each raise their own kinds
-            raise InputError(f"{path}: not a readable xlsx file ({error}). Save it again, or as CSV.") from error
-        return {name: sheet.to_csv(header=False, index=False) for name, sheet in sheets.items()}
-    text = decode(data, path)
-    if "\r" in text:
-        text = re.sub(r"\r+\n?", "\n", text) if "\r\r" in text else text.replace("\r\n", "\n").replace("\r", "\n")
-    return {"": text}
-
-
-def decode(data: bytes, path: Path) -> str:
-    """The text of a file that is in one of the encodings that spreadsheets and editors save."""
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
-    return text
+    return Sheet(columns, keep + header.row + 2, header.usual_mark)
 
 
 def _records(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text[:HEAD_CHARACTERS]), delimiter=separator, skipinitialspace=True)
+    return csv.reader(io.StringIO(text[:HEAD_CHARACTERS], newline=""), delimiter=separator, skipinitialspace=True)
 
 
 def _headers(text: str, unmet: Callable[[list[str]], int]) -> Iterator[Header]:
     """For each separator, the first row that comes closest to being the header."""
     head = text[:HEAD_CHARACTERS]
     for separator in [each for each in SEPARATORS if each in head] or SEPARATORS[0]:
-        rows = enumerate(islice(_records(text, separator), HEAD_ROWS))
-        named = ((row, [unescape(cell.strip()) for cell in cells]) for row, cells in rows)
         best: tuple[tuple[int, bool], Header] | None = None
-        for row, names in named:
-            rank = unmet(names), sum(map(bool, names)) < 2
-            if any(names) and (best is None or rank < best[0]):
+        for row, cells in enumerate(islice(_records(text, separator), HEAD_ROWS)):
+            names = [unescape(cell.strip()) for cell in cells]
+            filled = list(filter(None, names))
+            rank = unmet(filled), len(filled) < 2
+            if filled and (best is None or rank < best[0]):
                 best = rank, Header(rank[0], row, separator, names, text)
             if not any(rank):
                 break
@@ -113,14 +90,22 @@ def _headers(text: str, unmet: Callable[[list[str]], int]) -> Iterator[Header]:
             yield best[1]
 
 
-def _grid(path: Path, header: Header) -> list[np.ndarray]:
+def _grid(path: Path, header: Header, max_rows: int) -> list[np.ndarray]:
     """The cells below the header, as columns of text."""
-    width = max(map(len, islice(_records(header.text, header.separator), header.row + HEAD_ROWS))) + 1
-    mend = "Quote any cell that holds the separator, and close every quote."
+    text, separator = header.text, header.separator
+    if (lines := text.count("\n")) > max_rows + HEAD_ROWS:
+        raise InputError(f"{path}: it is over the limit of {max_rows:,} rows. Split the table.")
+    if not header.names[-1]:  # a spreadsheet saves every column that was ever formatted
+        text = "\n".join(line.rstrip(separator) for line in text.split("\n"))
+    width = max(map(len, islice(_records(text, separator), header.row + HEAD_ROWS))) + 1
+    if width > MAX_COLUMNS + 1:
+        raise InputError(f"{path}: it is over the limit of {MAX_COLUMNS:,} columns. Keep only the needed ones.")
+    if lines * (width - 1) > len(text) + MAX_UNWRITTEN_CELLS:
+        raise InputError(f"{path}: most rows are empty or far shorter than the header. Delete the stray cells.")
     try:
         frame = pd.read_csv(
-            io.BytesIO(header.text.encode()),
-            sep=header.separator,
+            io.BytesIO(text.encode()),
+            sep=separator,
             names=range(width),
             dtype=object,
             na_filter=False,
@@ -128,31 +113,73 @@ def _grid(path: Path, header: Header) -> list[np.ndarray]:
             skipinitialspace=True,
         )
     except pd.errors.ParserError as error:
-        raise InputError(f"{path}: {str(error).split('error: ')[-1].strip()}. {mend}") from error
+        raise InputError(f"{path}: {str(error).split('error: ')[-1].strip()}. {QUOTING}") from error
     grid = [frame[i].to_numpy()[header.row + 1 :] for i in range(width)]
+    if len(frame) < lines + (not text.endswith("\n")):
+        _check_quotes(path, grid, header)
     for column in grid[len(header.names) :]:
         if (extra := np.flatnonzero(column != "")).size:
-            raise InputError(f"{path}, row {extra[0] + header.row + 2}: it has more cells than the header. {mend}")
+            raise InputError(f"{header.place(path, extra[0])}: it has more cells than the header. {QUOTING}")
     return grid[: len(header.names)]
 
 
-def _data_rows(grid: list[np.ndarray], header: Header) -> np.ndarray:
+def _check_quotes(path: Path, grid: list[np.ndarray], header: Header) -> None:
+    """Two stray quote marks make one cell of all the rows between them. A real cell's lines do not look like rows."""
+    separator = re.escape(header.separator)
+    spaced = header.text.count(f"{header.separator} ") > header.text.count(header.separator) / 2
+    between_cells = re.compile(separator if spaced else f"{separator}(?! )")  # prose has a space after its commas
+    for i in sorted({i for column in grid for i, cell in enumerate(column) if "\n" in cell}):
+        cells = [column[i] for column in grid]
+        least = max(place or 1 for place, cell in enumerate(cells) if cell)
+        lines = header.separator.join(cells[: least + 1]).split("\n")
+        if sum(len(between_cells.findall(line)) >= least for line in lines) > 1:
+            raise InputError(
+                f"{header.place(path, i)}: a quote mark opens here and closes {len(lines) - 1:,} lines later, which "
+                'hides the rows between. Remove it, or quote the whole cell and write the mark twice ("").'
+            )
+
+
+def _data_rows(path: Path, grid: list[np.ndarray], header: Header) -> np.ndarray:
     """The positions of the rows that are not empty, a repeat of the header, or a total or remark under the data."""
-    empty = repeats = np.arange(len(grid[0]))
+    empty, repeats = (np.flatnonzero(grid[0] == text) for text in ("", header.names[0]))
     for name, column in zip(header.names, grid):
         empty = empty[column[empty] == ""]
         repeats = repeats[column[repeats] == name]
     keep = np.ones(len(grid[0]), dtype=bool)
     keep[empty] = keep[repeats] = False
-    end = len(keep)
-    for row in range(len(keep) - 1, max(len(keep) - HEAD_ROWS, 0), -1) if len(grid) > 1 else ():
-        filled = [column[row].strip() for column in grid if column[row].strip()]
-        if filled and TOTAL.fullmatch(filled[0]):
-            end = row
-            continue
-        if len(filled) > 1 or not all(re.search(r"[^\W\d]", cell) for cell in filled):
+    rows = np.flatnonzero(keep)
+    for _ in range(min(len(rows) - 1, HEAD_ROWS) * (len(grid) > 1)):
+        filled = [column[rows[-1]].strip() for column in grid if column[rows[-1]].strip()]
+        if not (_is_remark(filled) or _is_total(path, grid, rows, header)):
             break
-        # A lone id or label right under the data is a row with cells missing, which must be reported, not dropped.
-        if not filled or len(filled[0].split()) > 2 or filled[0].startswith("#"):
-            end = row
-    return np.flatnonzero(keep[:end])
+        rows = rows[:-1]
+    return rows
+
+
+def _is_remark(filled: list[str]) -> bool:
+    """A lone id or label right under the data is a row with cells missing, which must be reported, not dropped."""
+    return not filled or (len(filled) == 1 and (len(filled[0].split()) > 2 or filled[0].startswith("#")))
+
+
+def _is_total(path: Path, grid: list[np.ndarray], rows: np.ndarray, header: Header) -> bool:
+    """Whether the last row is called a total and is one. A case may be called "total" too."""
+    above, last = rows[:-1], rows[-1]
+    first, *others = (column for column in grid if column[last].strip())
+    if not TOTAL.fullmatch(first[last].strip()) or any(TOTAL.fullmatch(cell.strip()) for cell in first[above]):
+        return False
+    if all(_sums_up(column[last], column[above], header.usual_mark) for column in others):
+        return True
+    raise InputError(
+        f"{header.place(path, last)}: it is called {first[last].strip()!r}, but does not hold the totals of the rows "
+        "above. Delete it or, if it is a case, rename it."
+    )
+
+
+def _sums_up(cell: str, column: np.ndarray, mark: str) -> bool:
+    """Whether a cell is the sum, the mean or the count of a column, perhaps rounded."""
+    numbers = np.array([as_number(text.strip(), mark) for text in column])
+    total = np.nansum(numbers)
+    given = as_number(cell.strip(), mark)
+    return any(
+        math.isclose(given, value, abs_tol=0.005, rel_tol=0.005) for value in (total, total / len(column), len(column))
+    )

@@ -1,7 +1,7 @@
 """Columns by name, converted on request, with errors that point at the row."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -11,18 +11,15 @@ from unicodedata import normalize
 
 import numpy as np
 
-from monai_mammo.errors import InputError, listing
+from monai_mammo.errors import InputError, listing, option
 from monai_mammo.tables import cells
 from monai_mammo.tables.ids import ALIASES
 
 
 @lru_cache(maxsize=4096)
 def column_key(name: object) -> str:
-    """What is left of a column's name without case, spaces and punctuation: ``Patient ID`` is ``patient_id``."""
+    """What is left of a column's name without case, spaces and punctuation: `Patient ID` is `patient_id`."""
     return re.sub(r"[\W_]", "", str(name).casefold())
-
-
-ALIAS_KEYS = [tuple(map(column_key, pair)) for pair in ALIASES.items()]
 
 
 def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,6 +32,22 @@ def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return codes, distinct
 
 
+def _short(source: str) -> str:
+    return "/".join(Path(source).parts[-2:])
+
+
+def _is_nested(cell: object) -> bool:
+    return isinstance(cell, list | tuple | np.ndarray) or hasattr(cell, "detach")
+
+
+def _stacked(values: np.ndarray) -> np.ndarray:
+    """A column whose cells are tensors, arrays or lists, as one array. If they differ in shape, as lists."""
+    plain = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in values]
+    with suppress(ValueError):
+        return np.array(plain)
+    return np.fromiter(plain, dtype=object, count=len(plain))
+
+
 @dataclass(frozen=True)
 class Table:
     """Columns of equal length, found by name in any spelling."""
@@ -44,8 +57,11 @@ class Table:
     headers: dict[str, str]  # column_key to the name as it was written
     size: int
     rows: np.ndarray | None = None  # each row's number in its file; None counts from 0, as Python does
-    usual_mark: str | None = "."  # how to read "1.234" when no cell settles it
-    pooled: tuple[tuple[str, int], ...] = ()  # the name and size of each table that this one was joined from
+    usual_mark: str | None = "."  # how to read "1.234" when no cell decides it
+    parts: tuple[str, ...] = ()  # the sources of the tables that were pooled into this one
+    part_of_row: np.ndarray | None = None
+    classes: tuple[str, ...] = ()  # what the columns of a two-dimensional score stand for, where headers said so
+    notes: tuple[str, ...] = ()  # sentences for the result, on how the table was read
     _groups: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -57,7 +73,11 @@ class Table:
     @property
     def name(self) -> str:
         """The file with the folder that holds it, and no more of a path that may go into a report."""
-        return "/".join(Path(self.source).parts[-2:])
+        return _short(self.source)
+
+    @property
+    def pooled(self) -> tuple[tuple[str, int], ...]:
+        return () if self.part_of_row is None else tuple(zip(self.parts, np.bincount(self.part_of_row).tolist()))
 
     @property
     def columns(self) -> list[str]:
@@ -65,45 +85,65 @@ class Table:
         return [re.sub(r"[\W_]+", "_", name.casefold()).strip("_") for name in self.headers.values()]
 
     def raw(self, name: str) -> np.ndarray:
+        if not self.values:  # an empty list of rows lacks no column
+            return np.empty(0)
         if name not in self:
             found = listing(self.headers.values(), 30)
             raise InputError(f"{self.source}: there is no column {name!r}. Its columns are: {found}.")
-        return self.values[column_key(name)]
+        values = self.values[key := column_key(name)]
+        if values.dtype == object and values.ndim == 1 and self.size and _is_nested(values[0]):
+            values = self.values[key] = _stacked(values)
+        return values
+
+    def header(self, name: str) -> str:
+        """The column's name as the user wrote it."""
+        return self.headers[column_key(name)]
+
+    def with_columns(self, columns: Mapping[str, tuple[str, np.ndarray]]) -> "Table":
+        """The table with these columns added or replaced. Each comes with the header that messages call it by."""
+        values = {column_key(name): column for name, (_, column) in columns.items()}
+        headers = {column_key(name): header for name, (header, _) in columns.items()}
+        return replace(self, values=self.values | values, headers=self.headers | headers)
+
+    def without(self, names: Iterable[str]) -> "Table":
+        gone = set(map(column_key, names))
+        values = {key: column for key, column in self.values.items() if key not in gone}
+        return replace(self, values=values, headers={key: self.headers[key] for key in values})
+
+    def with_note(self, note: str) -> "Table":
+        return replace(self, notes=(*self.notes, note))
 
     def take(self, rows: np.ndarray) -> "Table":
         """The table of these rows, by position."""
         values = {key: column[rows] for key, column in self.values.items()}
         numbers = rows if self.rows is None else self.rows[rows]
-        return replace(self, values=values, size=len(rows), rows=numbers, pooled=())
+        parts = None if self.part_of_row is None else self.part_of_row[rows]
+        return replace(self, values=values, size=len(rows), rows=numbers, part_of_row=parts)
 
     def with_aliases(self) -> "Table":
-        """The table in which an id that has its other usual name, such as ``side``, also has ours."""
-        found = {ours: theirs for ours, theirs in ALIAS_KEYS if theirs in self.values and ours not in self.values}
-        if not found:
-            return self
-        values = self.values | {ours: self.values[theirs] for ours, theirs in found.items()}
-        headers = self.headers | {ours: self.headers[theirs] for ours, theirs in found.items()}
-        return replace(self, values=values, headers=headers)
+        """The table in which an id that has its other usual name, such as `side`, also has ours."""
+        found = {ours: theirs for ours, theirs in ALIASES.items() if theirs in self and ours not in self}
+        return self.with_columns({ours: (self.header(theirs), self.raw(theirs)) for ours, theirs in found.items()})
 
     def row_number(self, i: int) -> object:
-        return i if self.rows is None else self.rows[i]
+        number = i if self.rows is None else self.rows[i]
+        return number if self.part_of_row is None else f"{number} of {_short(self.parts[self.part_of_row[i]])}"
 
     def error(self, i: int, message: str) -> InputError:
-        """The error for row ``i``, which it names by number and, where there is one, by id."""
+        """The error for row `i`, which it names by number and, where there is one, by id."""
         case = f" (image_id {cells.as_text(self.raw('image_id')[i])!r})" if "image_id" in self else ""
         return InputError(f"{self.source}, row {self.row_number(i)}{case}: {message}")
 
     def check(self, bad: np.ndarray, name: str, problem: str) -> None:
-        """Refuse the table if any row is ``bad``, and quote the first such cell."""
+        """Refuse the table if any row is `bad`, and quote the first such cell."""
         if bad.any():
             i, count = int(bad.argmax()), np.count_nonzero(bad)
             value = self.raw(name)[i]
             text = value.strip() if isinstance(value, str) else str(value)
             more = f" {count:,} rows are like this." if count > 1 else ""
-            header = self.headers[column_key(name)]
-            raise self.error(i, f"{header} is {repr(text[:60]) if text else 'empty'}, {problem}{more}")
+            raise self.error(i, f"{self.header(name)} is {repr(text[:60]) if text else 'empty'}, {problem}{more}")
 
-    def check_unique(self, name: str) -> None:
+    def check_unique(self, name: str, fix: str = "Remove one, or give each its own id.") -> None:
         """Refuse an empty or repeated id."""
         texts = self._texts(self._flat(name))
         distinct = set(texts)
@@ -113,14 +153,12 @@ class Table:
             first: dict[str, int] = {}
             i = next(i for i, text in enumerate(texts) if first.setdefault(text, i) != i)
             earlier = self.row_number(first[texts[i]])
-            raise self.error(
-                i, f"{name} {texts[i]!r} repeats row {earlier}. Remove one, or give each (patches too) its own id."
-            )
+            raise self.error(i, f"{self.header(name)} {texts[i]!r} repeats row {earlier}. {fix}")
 
     def _flat(self, name: str) -> np.ndarray:
         values = self.raw(name)
         if values.size != len(self):
-            raise InputError(f"{self.source}: {name} has shape {values.shape}. Give one value a row.")
+            raise InputError(f"{self.source}: {name} has shape {values.shape}. Give one value per row.")
         return values.reshape(-1)
 
     @staticmethod
@@ -150,18 +188,20 @@ class Table:
         return self._groups[name]
 
     def _lookup(self, name: str, meaning: Callable[[str], Any], problem: str, kind: type = bool) -> np.ndarray:
-        """Translate each distinct cell once. ``meaning`` gives None for a cell that it does not know."""
+        """Translate each distinct cell once. `meaning` gives None for a cell that it does not know."""
         codes, distinct = factorize(self._flat(name))
         meanings = [meaning(cells.class_name(value)) for value in distinct.tolist()]
         self.check(np.array([m is None for m in meanings], dtype=bool)[codes], name, problem)
         return np.array(meanings, kind)[codes]
 
     def labels(self, name: str, positive: Iterable[object] | None = None) -> np.ndarray:
-        """True for the positive class: 1, yes, malignant and the like, or one of ``positive``."""
+        """True for the positive class: 1, yes, malignant and the like, or one of `positive`."""
         if positive is not None:
             return self._members(name, {cells.class_name(value) for value in positive})
         values = self._flat(name)
-        problem = "which is not a binary label. Use 0 and 1, or name the positive classes with positive_class."
+        problem = (
+            f"which is not a binary label. Use 0 and 1, or name the positive classes with {option('positive_class')}."
+        )
         if values.dtype.kind not in "biuf":
             return self._lookup(name, cells.LABELS.get, problem)
         ones = values == values.dtype.type(1)
@@ -191,29 +231,42 @@ class Table:
         return self._lookup(name, cells.ON_RIGHT.get, "which is not a side. Give every row L or R.")
 
     def numbers(self, name: str, blank_ok: bool = False, flat: bool = True) -> np.ndarray:
-        """The cells as finite float64, in a new array; with ``blank_ok``, NaN where blank."""
+        """The cells as finite float64, in a new array; with `blank_ok`, NaN where blank.
+
+        Unless `flat`, each row may hold several numbers.
+        """
         values = self._flat(name) if flat else self.raw(name)
-        numbers = values.astype(np.float64) if values.dtype.kind in "biuf" else self._parse(name)
+        numbers = values.astype(np.float64) if values.dtype.kind in "biuf" else self._parse(name, values)
+        if flat and numbers.ndim > 1:
+            self.check(np.ones(len(self), bool), name, "where one number is needed.")
         if not np.isfinite(numbers).all():
             bad = np.asarray(~np.isfinite(numbers).reshape(len(self), -1).all(axis=1))
             if blank_ok:
                 rows = np.flatnonzero(bad)
                 bad[rows] = [text.casefold() not in cells.BLANKS for text in self._texts(values[rows])]
-            self.check(bad, name, "where a finite number is needed. Mend that case or leave it out.")
+            self.check(bad, name, "where a finite number is needed. Fix that case or leave it out.")
         return numbers
 
-    def _parse(self, name: str) -> np.ndarray:
-        values = self._flat(name)
-        texts = self._texts(values)
+    def _parse(self, name: str, values: np.ndarray) -> np.ndarray:
+        if self.usual_mark == ".":
+            with suppress(ValueError, TypeError):
+                return values.astype(np.float64)
+        texts = self._texts(values.reshape(-1))
+        if values.ndim == 1 and any(map("".join(texts).__contains__, ")]")):
+            return self._parse_lists(name, texts)
         mark = cells.decimal_mark(texts, self.usual_mark)
-        if mark is None:  # the numbers in other columns may settle it
+        if mark is None:  # the numbers in other columns may decide it
             others = (cell for column in self.values.values() for cell in column[:1000] if isinstance(cell, str))
             mark = cells.decimal_mark([*texts, *(cell for cell in others if re.fullmatch(r"\d+[.,]\d+", cell))], None)
         if mark is None:
-            marked = np.array([bool(re.search("[,.]", text)) for text in self.text(name)])
+            marked = np.array([bool(re.search("[,.]", text)) for text in texts]).reshape(len(self), -1).any(axis=1)
             self.check(marked, name, "whose mark may be decimal or between thousands. Save it without grouping.")
-        if mark == ".":
-            with suppress(ValueError, TypeError):
-                return np.array([text or "nan" for text in texts], dtype=object).astype(np.float64)
-        codes, distinct = factorize(values)
-        return np.array([cells.as_number(text, mark or ".") for text in self._texts(distinct)], dtype=float)[codes]
+        return cells.as_numbers(texts, mark or ".").reshape(values.shape)
+
+    def _parse_lists(self, name: str, texts: list[str]) -> np.ndarray:
+        rows = list(map(cells.items, texts))
+        width = len(rows[0])
+        odd = np.fromiter(map(len, rows), int) != max(width, 1)
+        self.check(odd, name, f"but the first row holds {width}. Give every row the same number of values.")
+        numbers = cells.as_numbers([text for row in rows for text in row], ".")
+        return numbers if width == 1 else numbers.reshape(-1, width)

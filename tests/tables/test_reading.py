@@ -1,6 +1,9 @@
+import gzip
 import random
+import zipfile
 from contextlib import suppress
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -128,3 +131,128 @@ def test_damaged_files_give_a_table_or_a_clear_error(tmp_path):
         with suppress(InputError):
             whole += len(set(map(len, read(path)))) == 1
     assert 10 < whole < 490
+
+
+def rows_with_notes(notes, place=3):
+    rows = [["image_id", "label", "score"], *([f"i{i}", str(i % 2), f"0.{i}"] for i in range(40))]
+    for i, row in enumerate(rows):
+        row.insert(place, notes.get(i, "notes" if i == 0 else ""))
+    return "".join(",".join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize(("later", "closing"), [(6, 'a 5"'), (25, '"dense'), (40, 'a "b')])
+def test_stray_quote_marks_do_not_hide_rows(tmp_path, place, later, closing):
+    (tmp_path / "t.csv").write_text(rows_with_notes({5: '"large mass', later: closing}, place))
+    with pytest.raises(InputError, match="row 6: a quote mark opens here"):
+        read_table(tmp_path / "t.csv", ["label"])
+
+
+@pytest.mark.parametrize("place", range(1, 4))
+def test_a_note_of_several_lines_is_one_cell(tmp_path, place):
+    notes = {5: '"round, dense, 5 mm, left\nseen in 2019, 2020, 2021, and 2022"', 9: 'a 5" mass', 30: 'a 2" mass'}
+    (tmp_path / "t.csv").write_text(rows_with_notes(notes, place))
+    assert len(read_table(tmp_path / "t.csv", ["label"])) == 40
+
+
+def test_cases_called_total_are_kept_or_asked_about(tmp_path):
+    path, rows = tmp_path / "t.csv", "id,label,score\n" + "a,0,0.25\nb,1,0.5\n" * 12
+    for name in "Total", "total_7", "Total mastectomy of 2019":
+        path.write_text(rows + f"{name},1,0.5\n" * 16)
+        assert len(read_table(path, ["label"])) == 40
+    path.write_text(rows + "total,1,0.5\n")
+    with pytest.raises(InputError, match="row 26: it is called 'total', but does not hold the totals"):
+        read_table(path, ["label"])
+    path.write_text(rows + "Total,12,0.375\n")
+    assert len(read_table(path, ["label"])) == 24
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "tensor({})",
+        "tensor([{}], device='cuda:0', dtype=torch.float16)",
+        "metatensor({}, grad_fn=<SigmoidBackward0>)",
+        "[{}]",
+        "[[{}]]",
+        "({},)",
+        "[tensor({}, device='cuda:1')]",
+        "np.float32({})",
+        "array([{}], dtype=float32)",
+    ],
+)
+def test_cells_as_python_prints_them(cell):
+    table = read_table({"label": [cell.format(y) for y in ("1.", 0)], "score": [cell.format(p) for p in (0.75, 1e-5)]})
+    assert table.labels("label").tolist() == [True, False] and table.numbers("score").tolist() == [0.75, 1e-5]
+
+
+@pytest.mark.parametrize(
+    "cell", ["[{}, {}]", "[{} {}]", "tensor([{}, {}], device='cuda:0')", "[np.float64({}), np.float64({})]"]
+)
+def test_cells_that_hold_lists(cell):
+    table = read_table({"score": [cell.format(0.25, 0.75), cell.format(-1, 2)], "odd": [cell.format(1, 2), "[1]"]})
+    assert table.numbers("score", flat=False).tolist() == [[0.25, 0.75], [-1, 2]]
+    with pytest.raises(InputError, match="row 0: .*one number is needed"):
+        table.numbers("score")
+    with pytest.raises(InputError, match=r"row 1: odd is '\[1\]', but the first row holds 2"):
+        table.numbers("odd", flat=False)
+
+
+def test_lists_of_tensors_that_numpy_cannot_read():
+    import torch
+
+    # NumPy refuses these as it refuses a tensor on a GPU.
+    scores = list(torch.tensor([0.25, 0.5], dtype=torch.bfloat16, requires_grad=True))
+    for source in (
+        {"score": scores},
+        [{"score": score} for score in scores],
+        pd.DataFrame({"score": pd.Series(scores, dtype=object)}),
+    ):
+        assert read_table(source).numbers("score").tolist() == [0.25, 0.5]
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.parquet"])
+def test_compressed_files(tmp_path, name):
+    frame = pd.DataFrame(dict(zip(CLEAN.split()[0].split(","), EXPECTED)))
+    if name.endswith("parquet"):
+        pytest.importorskip("pyarrow")
+    (frame.to_csv if name.endswith("gz") else frame.to_parquet)(tmp_path / name)
+    assert read(tmp_path / name) == EXPECTED
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-20])
+    with pytest.raises(InputError, match="not a readable"):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"), [(["XFD1048576"], "line 1048576"), ([f"XFD{i}" for i in range(1, 999)], "lie far")]
+)
+def test_far_cells_in_a_workbook_are_refused(tmp_path, cells, message):
+    book = openpyxl.Workbook()
+    for row in CLEAN.split():
+        book.active.append(row.split(","))
+    for cell in cells:
+        book.active[cell] = "x"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "t.xlsx")
+
+
+def test_files_that_expand_too_far_are_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/worksheets/sheet1.xml", b" " * (11 << 20))
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b" " * (11 << 20)))
+    for name in "t.xlsx", "t.csv.gz":
+        with pytest.raises(InputError, match="expands to over 10 MB"):
+            read(tmp_path / name)
+
+
+def test_a_header_with_thousands_of_commas(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text(CLEAN.replace("score", "score" + "," * 50_000), "utf-8")
+    assert read(path) == EXPECTED
+    path.write_text(CLEAN.replace("score", "score" + "," * 50_000 + "x"), "utf-8")
+    with pytest.raises(InputError, match="limit of 5,000 columns"):
+        read(path)
+    path.write_text("label,score" + "," * 4000 + "x\n" + "1,0.5\n" * 10_000)
+    with pytest.raises(InputError, match="far shorter than the header"):
+        read(path)

@@ -1,0 +1,122 @@
+"""Which column has which role: the one that the user names, the one with our name, or one with a usual name."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from monai_mammo.errors import InputError, column_option, listing
+from monai_mammo.tables.reading import Need, TableSource, read_table
+from monai_mammo.tables.table import Table, column_key
+
+Aliases = Mapping[str, Sequence[str]]
+
+# Names are compared whole, without letter case, spaces and punctuation, so `subjectId` is `subject_id`.
+ALIASES: Aliases = {
+    "label": ("labels", "y_true", "target", "targets", "truth", "true_label", "true_class", "ground_truth", "gt"),
+    "score": (
+        "scores",
+        "y_score",
+        "y_prob",
+        "y_proba",
+        "y_pred_proba",
+        "probability",
+        "probabilities",
+        "prob",
+        "probs",
+    ),
+    "logit": ("logits",),
+    "prediction": (
+        "predictions",
+        "y_pred",
+        "pred",
+        "preds",
+        "predicted",
+        "predicted_label",
+        "predicted_class",
+        "pred_label",
+        "pred_class",
+    ),
+    "image_id": ("filename", "image", "image_name", "image_path", "file_path", "path"),
+    "patient_id": ("subject_id", "patient"),
+    "study_id": ("exam_id",),
+    "laterality": ("side",),
+    "view": ("view_position",),
+}
+
+
+class Roles:
+    """The roles of one table's columns.
+
+    Args:
+        named: the columns that the user named, by role. An empty name means that no column has that role.
+        aliases: the usual names of each role, beside our own.
+        prefix: what stands before a role in the option that names it, such as `"labels_"`.
+    """
+
+    def __init__(self, named: Mapping[str, str | None], aliases: Aliases = ALIASES, prefix: str = "") -> None:
+        self.named = {role: name for role, name in named.items() if name is not None}
+        self.aliases, self.prefix = aliases, prefix
+
+    def names(self, role: str) -> tuple[str, ...]:
+        """The names that a column with this role can have."""
+        return (self.named[role],) if role in self.named else (role, *self.aliases.get(role, ()))
+
+    def option(self, role: str, column: str = "NAME") -> str:
+        return column_option(self.prefix + role, column)
+
+    def need(self, role: str, *others: str) -> Need:
+        """The need for a column with this role, or with one of the others."""
+        fits = Need.one_of([name for each in (role, *others) for name in self.names(each)]).fits
+        return Need(fits, repr(self.names(role)[0]), f"Name the right one with {self.option(role)}.")
+
+    def candidates(self, table: Table, role: str) -> list[str]:
+        """The different columns that could have this role."""
+        if role in self.named:
+            return [self.named[role]] if self.named[role] else []
+        if role in table:
+            return [role]
+        found: list[str] = []
+        for name in self.aliases.get(role, ()):
+            free = name in table and column_key(name) not in map(column_key, self.named.values())
+            if free and not any(np.array_equal(table.raw(name), table.raw(other)) for other in found):
+                found.append(name)
+        return found
+
+    def choose(self, table: Table, role: str, candidates: Sequence[str]) -> str | None:
+        """The only candidate, if there is any."""
+        if len(candidates) > 1:
+            headers = [table.header(name) for name in candidates]
+            raise InputError(
+                f"{table.source}: the columns {listing(map(repr, headers))} could each be the {role}. "
+                f"Say which, as in {self.option(role, headers[0])}."
+            )
+        if candidates and candidates[0] not in table:
+            read_table(table, [self.need(role)])
+        return candidates[0] if candidates else None
+
+    def assign(self, table: Table, roles: Iterable[str]) -> Table:
+        """The table in which each of these roles' columns, if it has one, also has the role's name."""
+        return renamed(table, {role: self.choose(table, role, self.candidates(table, role)) for role in roles})
+
+    def read(
+        self, source: TableSource, needed: Sequence[str], optional: Sequence[str] = (), name: str = "cases"
+    ) -> Table:
+        """Read a table, find the columns of these roles, and note those that have other names."""
+        table = self.assign(read_table(source, list(map(self.need, needed)), name), [*needed, *optional])
+        return with_column_note(table, [*needed, *optional])
+
+
+def renamed(table: Table, columns: Mapping[str, str | None]) -> Table:
+    """The table with each role's column under the role's name, and no column of that name for a role without one."""
+    changed = {role: name for role, name in columns.items() if name != role and (name or role in table)}
+    if not changed:
+        return table
+    found = {role: (table.header(name), table.raw(name)) for role, name in changed.items() if name}
+    return table.without(changed).with_columns(found)
+
+
+def with_column_note(table: Table, roles: Iterable[str], title: str = "Columns") -> Table:
+    """The table with a note of the columns that were used under another name than their own."""
+    used = [(role, table.header(role)) for role in roles if role in table]
+    said = [f"{role} from {header!r}" for role, header in used if column_key(header) != column_key(role)]
+    return table.with_note(f"{title}: {'; '.join(said)}.") if said else table

@@ -1,0 +1,105 @@
+"""Opening a table's file: text, compressed text, a workbook or Parquet, each within its size limit."""
+
+import csv
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from monai_mammo.errors import InputError
+
+MAX_BYTES = 2 << 30
+MAX_XLSX_BYTES = 100 << 20
+# Real tables shrink about tenfold. A small file may expand to SMALL_BYTES, however well it is compressed.
+MAX_EXPANSION, SMALL_BYTES = 100, 10 << 20
+SHEET_ROWS = 1 << 20  # as many as a spreadsheet has
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+PARQUET = (".parquet", ".pq")
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: the file is over the limit of {limit >> 20:,} MB. Keep only the needed columns.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a CSV, xlsx or Parquet file.") from error
+
+
+def decode(data: bytes, path: Path) -> str:
+    """The text of a file that is in one of the encodings that spreadsheets and editors save."""
+    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
+    return text
+
+
+def read_texts(path: Path) -> dict[str, str]:
+    """The file as delimited text: one text for each sheet of a workbook, by name."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return _workbook(read_bytes(path, MAX_XLSX_BYTES), path)
+    data = _gunzip(read_bytes(path), path) if path.suffix.lower() == ".gz" else read_bytes(path)
+    return {"": io.IncrementalNewlineDecoder(None, translate=True).decode(decode(data, path), final=True)}
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    data = read_bytes(path)
+    try:
+        return pd.read_parquet(io.BytesIO(data))
+    except ImportError as error:
+        raise InputError(f"{path}: reading Parquet needs pyarrow. Run `pip install pyarrow`.") from error
+    except Exception as error:  # each engine raises its own kinds
+        raise InputError(f"{path}: not a readable Parquet file ({error}). Save it again, or as CSV.") from error
+
+
+def _unpacked_limit(data: bytes) -> int:
+    return min(max(MAX_EXPANSION * len(data), SMALL_BYTES), MAX_BYTES)
+
+
+def _check_unpacked(size: int, data: bytes, path: Path) -> None:
+    if size > (limit := _unpacked_limit(data)):
+        raise InputError(
+            f"{path}: it expands to over {limit >> 20:,} MB, the limit for a file of its size. Save it as plain CSV."
+        )
+
+
+def _gunzip(data: bytes, path: Path) -> bytes:
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_unpacked_limit(data) + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: not a readable gzip file ({error}). Save it again, or as plain CSV.") from error
+    _check_unpacked(len(unpacked), data, path)
+    return unpacked
+
+
+def _workbook(data: bytes, path: Path) -> dict[str, str]:
+    from openpyxl import load_workbook  # slow to import
+
+    try:
+        size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        _check_unpacked(size, data, path)
+        texts, cells_left = {}, size + 2 * SHEET_ROWS
+        for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # or else one far cell makes every row as wide as its own
+            texts[sheet.title], cells_left = _sheet_text(sheet.values, cells_left, f"{path}, sheet {sheet.title!r}")
+        return texts
+    except InputError:
+        raise
+    except Exception as error:  # the zip, XML and workbook layers each raise their own kinds
+        raise InputError(f"{path}: not a readable xlsx file ({error}). Save it again, or as CSV.") from error
+
+
+def _sheet_text(rows: Iterable[Sequence[object]], cells_left: int, where: str) -> tuple[str, int]:
+    """A sheet as CSV, and how many more cells may be read. Empty cells take no room in the file, but do in memory."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        if (cells_left := cells_left - (len(row) or 1)) < 0:
+            raise InputError(f"{where}: some cells lie far from the others. Delete them, or save the table as CSV.")
+        writer.writerow(row)
+    return text.getvalue(), cells_left
