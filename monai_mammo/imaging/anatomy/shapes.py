@@ -3,15 +3,33 @@
 import cv2
 import numpy as np
 
+MIN_SIDE = 12  # pixels; a smaller image shows no anatomy
+
 
 def above(image: np.ndarray, level: float) -> np.ndarray:
     """The mask of a uint8 image's pixels above ``level``."""
     return cv2.threshold(image, level, 255, cv2.THRESH_BINARY)[1]
 
 
+def area(mask: np.ndarray) -> int:
+    """The number of pixels in the mask."""
+    return cv2.countNonZero(mask)
+
+
+def quantiles(image: np.ndarray, where: np.ndarray | None, *fractions: float) -> list[int]:
+    """Quantiles of a uint8 image's values in a mask, or everywhere; 0 for an empty mask."""
+    counts = cv2.calcHist([image], [0], where, [256], [0, 256]).cumsum()
+    return [int(counts.searchsorted(fraction * counts[-1])) for fraction in fractions]
+
+
 def grow(mask: np.ndarray, radius: int) -> np.ndarray:
     """The mask dilated by a square."""
     return cv2.dilate(mask, _square(radius))
+
+
+def shrink(mask: np.ndarray, radius: int) -> np.ndarray:
+    """The mask eroded by a square. The image's edge does not erode it."""
+    return cv2.erode(mask, _square(radius))
 
 
 def opened(mask: np.ndarray, radius: int) -> np.ndarray:
@@ -24,9 +42,9 @@ def closed(mask: np.ndarray, radius: int) -> np.ndarray:
     return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(radius))
 
 
-def hull(piece: np.ndarray) -> np.ndarray:
-    """The convex hull of one piece."""
-    return cv2.fillConvexPoly(np.zeros_like(piece), cv2.convexHull(outlines(piece)[0]), (255,))
+def hull(mask: np.ndarray) -> np.ndarray:
+    """The convex hull of a mask that is not empty."""
+    return cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(np.concatenate(outlines(mask))), (255,))
 
 
 def largest(mask: np.ndarray) -> np.ndarray:
@@ -44,7 +62,7 @@ def outlines(mask: np.ndarray) -> list[np.ndarray]:
 
 def raggedness(mask: np.ndarray) -> float:
     """The length of the outline, for the size of what it holds."""
-    return sum(cv2.arcLength(outline, True) for outline in outlines(mask)) / (cv2.countNonZero(mask) + 1) ** 0.5
+    return sum(cv2.arcLength(outline, True) for outline in outlines(mask)) / (area(mask) + 1) ** 0.5
 
 
 def winding(mask: np.ndarray) -> float:

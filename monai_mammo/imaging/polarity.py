@@ -1,0 +1,77 @@
+"""Recognising a negative: a picture that shows dark tissue on a white background.
+
+Turning a positive picture is far worse than missing a negative, so every sign of a negative must be present.
+"""
+
+import cv2
+import numpy as np
+
+from monai_mammo.imaging.anatomy.shapes import (
+    MIN_SIDE,
+    above,
+    area,
+    grow,
+    hull,
+    largest,
+    opened,
+    quantiles,
+    shrink,
+    winding,
+)
+
+POLARITY_SIZE = 128
+"""The long side, in pixels, of the copy that ``is_negative`` is meant for."""
+
+NEAR, FLAT = 24, 3  # gray levels of 255: how far a background may be from white or black, and vary between neighbours
+
+
+def is_negative(small: np.ndarray) -> bool:
+    """Whether a small 2-D picture shows a breast on an even white background. Padding of any gray is ignored."""
+    gray = _without_blank_lines(_stretched(small))
+    if min(gray.shape) < MIN_SIDE:
+        return False
+    gray = cv2.medianBlur(_stretched(gray), 3)
+    flat = ~above(grow(gray, 1) - shrink(gray, 1), FLAT)
+    white, black = flat & above(gray, 254 - NEAR), flat & ~above(gray, NEAR)
+    if area(white) < max(0.03 * gray.size, 2.5 * area(black)):
+        return False
+    low, level = quantiles(gray, white, 0.1, 0.5)
+    dark = largest(opened(~above(gray, 2 * low - level - FLAT), 1))
+    breast = dark & grow(largest(opened(dark, 3)), 2)  # without a film's frame, but as rough as it was
+    return _is_background_of(white, breast) and _looks_like_a_breast(breast, gray, level)
+
+
+def _stretched(image: np.ndarray) -> np.ndarray:
+    return cv2.normalize(image, np.empty(image.shape, np.uint8), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+
+
+def _without_blank_lines(gray: np.ndarray) -> np.ndarray:
+    """The picture without the even lines at its edges. Padding can hide other such lines, so it is cut twice."""
+    for _ in range(2):
+        rows, columns = (np.flatnonzero(np.ptp(gray, axis=axis) > 2 * FLAT) for axis in (1, 0))
+        if not len(rows) or not len(columns):
+            return gray[:0]
+        gray = gray[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    return gray
+
+
+def _is_background_of(white: np.ndarray, shape: np.ndarray) -> bool:
+    """A background fills the space outside the breast and curves around it. Overexposed tissue does neither."""
+    outside = white & ~shape
+    return (
+        area(shape) > 0.05 * shape.size
+        and area(outside) > max(0.85 * area(white), 0.5 * area(~shape))
+        and area(hull(outside) & shape) > 0.1 * area(shape)
+    )
+
+
+def _looks_like_a_breast(shape: np.ndarray, gray: np.ndarray, background: int) -> bool:
+    """A breast is nearly convex, and shaded, unlike a mask. The fainter its skin line, the smoother that must be."""
+    skin = shrink(shape, 2) & ~shrink(shape, 3)
+    darker, tissue, lighter = quantiles(gray, shape, 0.05, 0.5, 0.95)
+    shaded = lighter - darker > FLAT and tissue > 2 * NEAR
+    if not (shaded and skin.any() and area(shape) > 0.8 * area(hull(shape)) and winding(shape) < 1.25):
+        return False
+    step = (background - quantiles(gray, skin, 0.5)[0]) / max(background - tissue, 1)
+    roughness = area(cv2.medianBlur(shape, 7) ^ shape) / area(skin)
+    return roughness < 0.16 + 0.15 * step
