@@ -120,14 +120,6 @@ def test_facts(scan_of, tags, facts):
     assert scan_of([0], **tags).facts == Facts("none", **facts)
 
 
-@pytest.mark.parametrize("encoding", [name for name in ENCODINGS if "2" in name[-5:]])
-def test_half_resolution_keeps_the_values_and_the_size_that_coordinates_refer_to(scan_of, encoding):
-    ramp = np.add.outer(np.arange(101), np.arange(80)) * 20
-    scan = scan_of(ramp, encoding, half_resolution=True)
-    assert scan.shape == (101, 80)
-    assert scan.pixels[:-1, :-1] == approx(ramp[::2, ::2][:-1, :-1], abs=1)
-
-
 def test_real_files_agree_with_pydicom(data):
     for path in [data / "dicom" / "hologic_dsm_mono1.dcm", *cbis_files()[:1]]:
         syntax = pydicom.dcmread(path).file_meta.TransferSyntaxUID

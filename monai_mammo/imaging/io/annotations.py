@@ -7,17 +7,21 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import cv2
 import numpy as np
 
-from monai_mammo.errors import InputError, MammoWarning, listing
+from monai_mammo.errors import InputError, MammoWarning
 from monai_mammo.imaging.geometry.plan import Plan, Shape
-from monai_mammo.imaging.io.decoded import DecodedImage, ReadOptions, sample
-from monai_mammo.imaging.io.load import read_image
+from monai_mammo.imaging.io.decoded import DecodedImage, upright
+from monai_mammo.imaging.io.mask_files import MaskOptions, looks_like_mask, read_mask_file  # noqa: F401
 
 ASPECT_TOLERANCE = 0.02
-MOST_LABELS = 16
-AS_MASK = ReadOptions(mask=True)
-FORMS = 'a path, {"circle": [column, row, radius]}, {"box": [xmin, ymin, xmax, ymax]}, {"one_of": [paths]}'
+FARTHEST_POINT = 1e6
+AS_ZERO_AND_ONE = MaskOptions()
+FORMS = (
+    'a path, {"circle": [column, row, radius]}, {"box": [xmin, ymin, xmax, ymax]}, {"polygon": [[x, y], ...]}, '
+    '{"one_of": [paths]}'
+)
 
 
 def from_json(value: Any) -> Any:
@@ -45,18 +49,17 @@ def read_boxes(value: Any, image: str) -> np.ndarray:
     return boxes
 
 
-def looks_like_mask(pixels: np.ndarray) -> bool:
-    """Whether pixels have few values or, as in a mask saved as JPEG, are nearly all at the two ends of their range."""
-    some = sample(pixels, 128).astype(np.float32)
-    low, high = some.min(), some.max()
-    between = np.abs(some - (low + high) / 2) < 0.4 * (high - low)
-    return len(np.unique(some)) <= MOST_LABELS or between.mean() < 0.03
+def read_mask(
+    value: Any, shape: Shape | None, image: str, options: MaskOptions = AS_ZERO_AND_ONE, orientation: int = 1
+) -> np.ndarray:
+    """The union of the masks in ``value``, as 0 and 1 or as classes.
 
-
-def read_mask(value: Any, shape: Shape | None, image: str) -> np.ndarray:
-    """The union of the masks in ``value``, as uint8 0/1 over the file ``image``, which has ``shape``.
-
-    Without a shape, the first mask file gives it.
+    Args:
+        value: a mask in one of the `FORMS`, or a list of them.
+        shape: the size of the image. Without it, the first mask file gives the size.
+        image: what messages call the image.
+        options: how to read mask files. Where the classes of two files overlap, the higher number is kept.
+        orientation: the EXIF or TIFF orientation that was applied to the image.
     """
     value = from_json(value)
     if value is None:
@@ -64,27 +67,23 @@ def read_mask(value: Any, shape: Shape | None, image: str) -> np.ndarray:
             f"{image}: its mask is unknown, which is not the same as empty. "
             "Leave the image out, or give [] if it is known to have no lesion."
         )
-    union = None if shape is None else np.zeros(shape, np.uint8)
+    union = None
     for entry in value if isinstance(value, list | tuple) else [value]:
-        if isinstance(entry, Mapping) and entry.keys() in ({"circle"}, {"box"}):
-            if union is not None:
-                if not _draw(entry, union, image):
-                    warnings.warn(f"{image}: {entry} lies outside the image.", MammoWarning, stacklevel=2)
-                continue
-            break
-        path, scan = _mask_file(entry, image)
-        if union is None:
-            union, image = np.zeros(scan.shape, np.uint8), path
-        union |= fit_mask(foreground(scan), (union.shape[0], union.shape[1]), path, image)
-    if union is None:
+        if isinstance(entry, Mapping) and entry.keys() in ({"circle"}, {"box"}, {"polygon"}):
+            if shape is None:
+                break
+            union = np.zeros(shape, np.uint8) if union is None else np.require(union, requirements="W")
+            if not _draw(entry, union, image):
+                warnings.warn(f"{image}: {entry!r:.80} lies outside the image.", MammoWarning, stacklevel=2)
+            continue
+        path, file = read_mask_file(_paths(entry, image), options)
+        if shape is None:
+            shape, image = file.shape, path
+        mask = fit_mask(_turned_like_image(file, shape, orientation, path), shape, path, image)
+        union = mask if union is None else np.maximum(union, mask)
+    if shape is None:
         raise InputError("a drawn or empty mask takes its size from its image. Put the image's key in `keys` too.")
-    return union
-
-
-def foreground(scan: DecodedImage) -> np.ndarray:
-    """All but the lowest value, as uint8 0/1. After lossy compression, the upper half of the range."""
-    low, high = int(scan.pixels.min()), int(scan.pixels.max())
-    return (scan.pixels > (0 if low == high else (low + high) // 2 if scan.lossy else low)).view(np.uint8)
+    return np.zeros(shape, np.uint8) if union is None else union
 
 
 def fit_mask(mask: np.ndarray, shape: Shape, name: str, image: str) -> np.ndarray:
@@ -92,44 +91,69 @@ def fit_mask(mask: np.ndarray, shape: Shape, name: str, image: str) -> np.ndarra
     if mask.shape == shape:
         return mask
     sizes = f"the mask {name} is {mask.shape[0]} x {mask.shape[1]}, but its image {image} is {shape[0]} x {shape[1]}"
-    if abs(mask.shape[0] * shape[1] / (mask.shape[1] * shape[0]) - 1) > ASPECT_TOLERANCE:
+    if not _same_aspect(mask.shape, shape):
         raise InputError(f"{sizes}. Their aspects differ, so they cannot overlay. Check that they belong together.")
     warnings.warn(f"{sizes}. The mask was resized to overlay it.", MammoWarning, stacklevel=2)
     scan = DecodedImage(mask)
     return Plan.cut(scan.shape).fitted(shape, keep_aspect=False).apply(scan, nearest=True)
 
 
-def _mask_file(entry: Any, image: str) -> tuple[str, DecodedImage]:
-    """The file of an entry. Of ``one_of``, the largest that looks like a mask."""
+def _paths(entry: Any, image: str) -> list[str | os.PathLike]:
     paths = entry["one_of"] if isinstance(entry, Mapping) and entry.keys() == {"one_of"} else [entry]
     if not (isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths)):
         raise InputError(f"{image}: {entry!r:.80} is not a mask. Give {FORMS}, or a list of those.")
-    masks = [(os.fspath(path), scan) for path in paths if looks_like_mask((scan := read_image(path, AS_MASK)).pixels)]
-    if not masks:
-        raise InputError(
-            f"{listing(paths)}: a mask was expected, but this is an image with many gray levels. "
-            "Check the path, or say which keys are masks with `mask_keys`."
+    return list(paths)
+
+
+def _turned_like_image(mask: DecodedImage, shape: Shape, orientation: int, name: str) -> np.ndarray:
+    """A mask with no orientation of its own is upright, unless its size shows that it lies as its image is stored."""
+    if orientation == 1 or mask.facts.orientation != 1:
+        return mask.pixels
+    if orientation < 5 or _same_aspect(shape, shape[::-1]):
+        warnings.warn(
+            f"{name}: its image is turned by its orientation tag, and this mask has no such tag. It was taken to be "
+            "drawn on the upright image. If it was drawn on the stored pixels, give it the image's tag.",
+            MammoWarning,
+            stacklevel=2,
         )
-    return max(masks, key=lambda mask: mask[1].pixels.size)
+        return mask.pixels
+    return upright(mask.pixels, orientation) if _same_aspect(mask.shape, shape[::-1]) else mask.pixels
+
+
+def _same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= ASPECT_TOLERANCE
 
 
 def _draw(entry: Mapping[str, Any], mask: np.ndarray, image: str) -> bool:
-    """Set the pixels of a circle, or those that a box touches. False if none of it is on the image."""
-    if "box" in entry:
-        left, top, right, bottom = read_boxes([entry["box"]], image)[0, :4]
+    """Mark a circle, a polygon with its outline, or the pixels that a box touches. False if none is on the image."""
+    ((form, given),) = entry.items()
+    if form == "box":
+        left, top, right, bottom = read_boxes([given], image)[0, :4]
         part = mask[_span(top, bottom, mask.shape[0]), _span(left, right, mask.shape[1])]
-        part[:] = 1
+        np.maximum(part, 1, out=part)
         return bool(part.size)
     try:
-        column, row, radius = map(float, entry["circle"])
+        numbers = np.array(given, np.float64)
     except (TypeError, ValueError):
-        column = row = radius = math.nan
-    if not (math.isfinite(column + row + radius) and radius >= 0):
-        raise InputError(f"{image}: {entry!r:.80} is not a circle. Give its column, row and radius.")
-    window = tuple(_span(at - radius, at + radius + 1, length) for at, length in zip((row, column), mask.shape))
-    rows, columns = np.ogrid[window]
-    mask[window] |= (rows - row) ** 2 + (columns - column) ** 2 <= radius**2
-    return bool(mask[window].size)
+        numbers = np.array(np.nan)
+    usable = numbers.size and (np.abs(numbers) < FARTHEST_POINT).all()
+    if form == "circle":
+        if not (usable and numbers.shape == (3,) and numbers[2] >= 0):
+            raise InputError(f"{image}: {entry!r:.80} is not a circle. Give its column, row and radius.")
+        column, row, radius = numbers
+        window = tuple(_span(at - radius, at + radius + 1, length) for at, length in zip((row, column), mask.shape))
+        rows, columns = np.ogrid[window]
+        inside = (rows - row) ** 2 + (columns - column) ** 2 <= radius**2
+    else:
+        if not (usable and numbers.shape[1:] == (2,)):
+            raise InputError(f"{image}: {entry!r:.80} is not a polygon. Give a list of its points, each as [x, y].")
+        points = np.rint(numbers).astype(np.int32)
+        window = tuple(_span(axis.min(), axis.max() + 1, length) for axis, length in zip(points.T[::-1], mask.shape))
+        inside = np.zeros(mask[window].shape, np.uint8)
+        if inside.size:
+            cv2.fillPoly(inside, [points], 1, offset=(-window[1].start, -window[0].start))
+    mask[window] = np.maximum(mask[window], inside)
+    return bool(inside.size)
 
 
 def _span(start: float, stop: float, length: int) -> slice:

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import expit
 
 from monai_mammo.errors import InputError, MammoWarning
-from monai_mammo.imaging.io.decoded import ReadOptions
+from monai_mammo.imaging.io.decoded import ReadOptions, sample
 from monai_mammo.imaging.io.tags import Tags, damaged
 
 SKIP_VOI = 'Load it with voi="none" or voi="minmax", or export it again.'
+BLANK = 1e-3  # a gray level this near to black or white shows nothing
 
 
 def dicom_table(
@@ -28,21 +29,17 @@ def dicom_table(
     padding = _padding(tags, stored, signed)
     values, ends = _modality(tags, stored, signed)
     if options.voi == "minmax":
-        present = values_present(pixels).reshape(-1, 1 << bits, 1 << shift).any(axis=(0, 2))
-        shown, voi = stretch(values, values[present & ~padding]), "minmax"
+        shown, voi = stretch(values, values[_present(pixels, bits, shift) & ~padding]), "minmax"
     else:
         shown, voi = _voi(tags, values, ends, options)
-    if _inverted(tags, name):
+        # A small sample clears nearly every file, so all pixels are seldom counted.
+        if voi != "none" and not _shows(shown, padding, (sample(pixels, 32) >> shift) & ((1 << bits) - 1)):
+            _check_not_blank(shown, padding, np.flatnonzero(_present(pixels, bits, shift) & ~padding), voi)
+    if _inverted(tags, name) != bool(options.invert):
         shown = 1 - shown
     shown[padding] = 0
     table = np.repeat(shown.astype(np.float32), 1 << shift)
     return np.tile(table, (1 << 8 * pixels.itemsize) // len(table)), voi
-
-
-def values_present(pixels: np.ndarray) -> np.ndarray:
-    """For every value of ``pixels``' type, whether it occurs."""
-    count = 1 << 8 * pixels.itemsize
-    return cv2.calcHist([pixels], [0], None, [count], [0, count]).ravel() > 0
 
 
 def stretch(values: np.ndarray, span: np.ndarray) -> np.ndarray:
@@ -50,6 +47,27 @@ def stretch(values: np.ndarray, span: np.ndarray) -> np.ndarray:
     if not span.size or span.min() == span.max():
         return np.zeros(values.shape)
     return np.clip((values - span.min()) / (span.max() - span.min()), 0, 1)
+
+
+def _present(pixels: np.ndarray, bits: int, shift: int) -> np.ndarray:
+    """For every stored value, whether it occurs."""
+    count = 1 << 8 * pixels.itemsize
+    occurs = cv2.calcHist([pixels], [0], None, [count], [0, count]) > 0
+    return occurs.reshape(-1, 1 << bits, 1 << shift).any(axis=(0, 2))
+
+
+def _shows(shown: np.ndarray, padding: np.ndarray, stored: np.ndarray) -> bool:
+    """Whether any of these stored values is shown as a gray between black and white."""
+    return bool(((np.abs(shown[stored] - 0.5) < 0.5 - BLANK) & ~padding[stored]).any())
+
+
+def _check_not_blank(shown: np.ndarray, padding: np.ndarray, stored: np.ndarray, voi: str) -> None:
+    """Refuse a VOI that turns the ``stored`` values of an image into one colour, or into a silhouette."""
+    if len(stored) < 2 or _shows(shown, padding, stored):
+        return
+    is_threshold = not _shows(shown, padding, np.arange(len(shown)))
+    if np.ptp(shown[stored]) <= BLANK or (len(stored) > 16 and not is_threshold):
+        raise InputError(f"its VOI ({voi}) misses every pixel, so no tissue would show. {SKIP_VOI}")
 
 
 def _padding(tags: Tags, stored: np.ndarray, signed: bool) -> np.ndarray:
@@ -86,6 +104,8 @@ def _voi(tags: Tags, values: np.ndarray, ends: np.ndarray, options: ReadOptions)
         )
     if kind == "table":
         shown, top = _look_up(tables[index], values, bool(ends[0] < 0), SKIP_VOI)
+        if (peak := int(shown.max())) <= top >> 2:  # some tables declare 16 bits and hold 12
+            top = min(top, (1 << max(8, peak.bit_length())) - 1)
         return shown / top, f"table {index}"
     centre, width = centres[index], [*tags.numbers("WindowWidth")[index:], math.nan][0]
     function = tags.text("VOILUTFunction") or "LINEAR"
@@ -104,19 +124,19 @@ def _window(x: np.ndarray, centre: float, width: float, function: str) -> np.nda
     return np.clip((x - centre) / width + 0.5, 0, 1) if width else (x > centre).astype(np.float64)
 
 
-def _look_up(item: Tags, x: np.ndarray, signed_input: bool, mend: str) -> tuple[np.ndarray, int]:
+def _look_up(item: Tags, x: np.ndarray, signed_input: bool, fix: str) -> tuple[np.ndarray, int]:
     """``x`` through a modality or VOI table, and the greatest value that the table could hold."""
-    element, descriptor = item.raw("LUTDescriptor"), item.words("LUTDescriptor").tolist()
+    element, descriptor = item.element("LUTDescriptor"), item.words("LUTDescriptor").tolist()
     if element is None or len(descriptor) != 3 or not 1 <= descriptor[2] <= 16:
-        raise damaged("LUTDescriptor", mend)
+        raise damaged("LUTDescriptor", fix)
     count, first, top = descriptor[0] or 1 << 16, descriptor[1], (1 << descriptor[2]) - 1
-    if first >= 1 << 15 and (signed_input or element.VR == "SS"):
+    if first >= 1 << 15 and (signed_input or element.vr == "SS"):
         first -= 1 << 16
     entries = item.words("LUTData")
     if top <= 255 and len(entries) < count:  # two entries to a word, the first in its low byte
         entries = entries.astype("<u2").view(np.uint8)
     if len(entries) < count or entries[:count].max() > top:
-        raise damaged("LUTData", mend)
+        raise damaged("LUTData", fix)
     return entries[np.clip(np.rint(x) - first, 0, count - 1).astype(np.intp)].astype(np.float64), top
 
 
