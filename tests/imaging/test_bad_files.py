@@ -3,6 +3,7 @@
 import struct
 import tracemalloc
 import warnings
+import zlib
 from io import BytesIO
 
 import cv2
@@ -81,6 +82,8 @@ def test_a_huge_claim_is_refused_before_memory_is_taken(tmp_path, kind):
         whole.replace(struct.pack(form, *values), struct.pack(form, *(big if v in (37, 53) else v for v in values)), 1)
         for form, *values in layouts
     ]
+    if kind == "png":  # its header has a checksum
+        claims = [claim[:29] + struct.pack(">I", zlib.crc32(claim[12:29])) + claim[33:] for claim in claims]
     tracemalloc.start()
     texts = [outcome(tmp_path / "a", claim) for claim in claims if claim != whole]
     peak = tracemalloc.get_traced_memory()[1]
