@@ -8,8 +8,14 @@ import numpy as np
 
 from monai_mammo.errors import InputError
 from monai_mammo.imaging.anatomy.breast import WORK_SIZE, Breast, find_breast
+from monai_mammo.imaging.anatomy.margins import Window, film_window, unpadded_window
 from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.geometry.resample import Box
 from monai_mammo.imaging.io.decoded import DecodedImage, sample
+
+# How much a line may vary, as fractions of the image's range.
+PADDING, FRAME = 0.012, 0.03
+BEHIND = 0.015  # how much of a film's clear edge stays at the chest wall, as a fraction of the long side
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,11 @@ class BreastLocation:
     mirrored: bool
 
     @property
+    def chest_on_right(self) -> bool:
+        """The side of the chest wall in the image itself."""
+        return self.breast.chest_on_right != self.mirrored
+
+    @property
     def on_its_side(self) -> bool:
         """Whether the breast is wider than it is tall, as hardly any upright one is."""
         _, _, width, height = cv2.boundingRect(self.breast.mask.view(np.uint8))
@@ -29,6 +40,25 @@ class BreastLocation:
     def unmirror(self, mask: np.ndarray) -> np.ndarray:
         """A mask of ``small``, the way round that the scan is."""
         return np.ascontiguousarray(mask[:, ::-1]) if self.mirrored else mask
+
+    def window(self, pixels: np.ndarray) -> Window:
+        """The part of a larger copy inside padding and frames. The small copy cannot show their exact lines."""
+        span = float(np.ptp(sample(pixels, 64)))
+        if not self.breast.on_film:
+            return unpadded_window(pixels, PADDING * span)
+        rows, columns = film_window(pixels, FRAME * span)
+        if self.chest_on_right:
+            return rows, slice(columns.start, columns.stop + _clear_edge(pixels[:, columns.stop :], pixels.shape))
+        return rows, slice(columns.start - _clear_edge(pixels[:, : columns.start][:, ::-1], pixels.shape), columns.stop)
+
+
+def _clear_edge(behind: np.ndarray, shape: tuple[int, ...]) -> int:
+    """How many columns ``behind`` the chest wall stay, since a lesion that the film cuts off runs on into them.
+
+    Padding, which has one value throughout, holds nothing.
+    """
+    varies = np.ptp(behind[:, : round(BEHIND * max(shape))], axis=0) > 0
+    return int(np.append(varies, False).argmin())
 
 
 def locate_breast(scan: DecodedImage) -> BreastLocation:
@@ -40,7 +70,7 @@ def locate_breast(scan: DecodedImage) -> BreastLocation:
     small = scan.shown(sample(scan.pixels, WORK_SIZE))
     low, high = small.min(), small.max()
     if not np.isfinite(high - low):
-        raise InputError("the image holds NaN or infinite values. Mend the transform that made them.")
+        raise InputError("the image holds NaN or infinite values. Fix the transform that made them.")
     if low < 0 or high > 1:
         small = (small - low) / (high - low or 1)
     half = small.shape[1] // 2
@@ -60,4 +90,14 @@ def plan_breast(scan: DecodedImage, orient: bool = True, crop: bool = True) -> P
     if found.mirrored:
         first, last = columns - last, columns - first
     box = math.floor(top * rows), first, math.ceil(bottom * rows), last
-    return Plan.cut(scan.shape, box, orient and found.breast.chest_on_right != found.mirrored)
+    if crop and found.breast.framed:
+        box = _inside(box, found.window(scan.pixels), rows / len(scan.pixels), columns / scan.pixels.shape[1])
+    return Plan.cut(scan.shape, box, orient and found.chest_on_right)
+
+
+def _inside(box: Box, window: Window, row_scale: float, column_scale: float) -> Box:
+    """The part of a box in a window. The scales are above 1 if the window was found on a reduced image."""
+    rows, columns = window
+    top, bottom = max(box[0], math.ceil(rows.start * row_scale)), min(box[2], int(rows.stop * row_scale))
+    left, right = max(box[1], math.ceil(columns.start * column_scale)), min(box[3], int(columns.stop * column_scale))
+    return (top, left, bottom, right) if top < bottom and left < right else box

@@ -7,9 +7,9 @@ than in front. Every such line is scored, and the best one counts only if it is 
 import cv2
 import numpy as np
 
-from monai_mammo.imaging.anatomy.artifacts import without_frame
 from monai_mammo.imaging.anatomy.breast import WORK_SIZE, full_mask
-from monai_mammo.imaging.anatomy.locate import locate_breast
+from monai_mammo.imaging.anatomy.locate import FRAME, locate_breast
+from monai_mammo.imaging.anatomy.margins import film_window, only_inside
 from monai_mammo.imaging.io.decoded import DecodedImage, sample
 
 HEIGHT = 160  # the breast is scaled to this many rows, so lengths below are alike for every image
@@ -35,10 +35,11 @@ def find_pectoral(image: np.ndarray, oblique: bool = False) -> np.ndarray:
     found = locate_breast(DecodedImage(image))
     if not found.breast.found:
         return np.zeros(image.shape, np.uint8)
-    facing = -1 if found.breast.chest_on_right != found.mirrored else 1
-    # Twice the survey's detail, so that averaging takes out noise and the muscle's outline is not coarse.
+    facing = -1 if found.chest_on_right else 1
+    # Twice the detail of the search for the breast, so that averaging takes out noise and the muscle's outline is not coarse.
     fine = sample(image, 2 * WORK_SIZE)[:, ::facing]
-    breast = without_frame(full_mask(found.unmirror(found.breast.mask)[:, ::facing], fine.shape), fine)
+    breast = full_mask(found.unmirror(found.breast.mask)[:, ::facing], fine.shape)
+    only_inside(breast, film_window(fine, FRAME * float(np.ptp(sample(fine, 64)))))
 
     left, top, width, height = cv2.boundingRect(breast)
     box = np.s_[top : top + height, left : left + width]
