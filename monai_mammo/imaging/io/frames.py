@@ -1,5 +1,6 @@
 """The stored values of a DICOM file's frames, taken straight from the file's bytes or through a decoder."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,7 @@ JPEG = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes)
 COMPRESSED = (uid.RLELossless, *JPEG, *uid.JPEG2000TransferSyntaxes)
 LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
 OVERSHOOT = 1.25  # lossy compression can pass the greatest stored value by this factor
+PREVIEW_SIZE = 512  # the usual least long side of the level in which the breast is found
 
 
 class Frames:
@@ -62,7 +64,7 @@ class Frames:
             pixels, header = decode_jpeg(bytes(self._codestream(frame)), self.shape)
             precision = header.precision
         else:
-            data = self.jpeg2000(frame)
+            data = self._jpeg2000(frame)
             pixels, precision = data.decode(threads), data.precision
         if precision > bits and pixels.dtype.kind == "u" and not self.signed:
             # Values past BitsStored must not wrap: a little is lossy overshoot, and more means that the tag is wrong.
@@ -71,16 +73,32 @@ class Frames:
                 bits = precision
             elif brightest > top:
                 pixels = np.minimum(pixels, top)
-        return self.as_patterns(pixels), bits
+        return self._as_patterns(pixels), bits
 
-    def as_patterns(self, pixels: np.ndarray) -> np.ndarray:
+    def preview(self, frame: int, threads: int) -> tuple[np.ndarray, int] | None:
+        """A small level of a frame, and its number. None if the frame has none, or is small itself."""
+        if self.file.syntax not in uid.JPEG2000TransferSyntaxes or self.signed or max(self.shape) < 2 * PREVIEW_SIZE:
+            return None
+        # At least level 2, which adds little to a full decode if one is needed after all.
+        found = self._jpeg2000(frame).coarsest(max(2, int(math.log2(max(self.shape) / PREVIEW_SIZE))), threads)
+        if found is None or found[0].max() > OVERSHOOT * (1 << self.bits):  # BitsStored may be wrong
+            return None
+        return self._in_range(found[0]), found[1]
+
+    def reduced(self, frame: int, level: int, threads: int) -> np.ndarray:
+        """A level of a frame that has a preview."""
+        return self._in_range(self._jpeg2000(frame).reduced(level, threads))
+
+    def _in_range(self, pixels: np.ndarray) -> np.ndarray:
+        return self._as_patterns(np.minimum(pixels, min((1 << self.bits) - 1, np.iinfo(pixels.dtype).max)))
+
+    def _as_patterns(self, pixels: np.ndarray) -> np.ndarray:
         """Decoded values as unsigned numbers of the allocated width, since those index the look-up table."""
         width = max(self.allocated // 8, pixels.itemsize)
         return pixels.astype(f"{pixels.dtype.kind}{width}", copy=False).view(f"u{width}")
 
-    def jpeg2000(self, frame: int) -> Jpeg2000:
-        """A frame's JPEG 2000 data."""
-        return Jpeg2000(bytes(self._codestream(frame)), self.shape)
+    def _jpeg2000(self, frame: int) -> Jpeg2000:
+        return Jpeg2000(bytes(self._codestream(frame)), self.shape, self.bits)
 
     def _uncompressed(self, frame: int) -> np.ndarray:
         size = self.shape[0] * self.shape[1]

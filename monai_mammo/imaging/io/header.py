@@ -23,6 +23,7 @@ TOMOSYNTHESIS_CLASSES = (
     uid.BreastProjectionXRayImageStorageForProcessing,
 )
 OTHER_X_RAYS = ("CR", "DX", "RG", "OT", "SC")  # scanned films and older devices have these modalities
+SYNTHESIZED = "GENERATED_2D"  # in ImageType
 MODIFIER_CODES = {  # PS3.16, CID 4015
     "cleavage": ("399161006", "R-102D2"),
     "axillary tail": ("399011000", "R-102D1"),
@@ -38,38 +39,31 @@ MODIFIER_CODES = {  # PS3.16, CID 4015
 MODIFIERS = {code: name for name, codes in MODIFIER_CODES.items() for code in codes}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class DicomHeader:
     """The tags that group a file into a patient, an exam and a view. Absent text is empty.
 
     The ids and dates are the real ones. They must not be stored or shown as they are.
 
     Attributes:
-        kind: "mammogram" for one processed two-dimensional view, which may be synthesized from tomosynthesis.
-            "other" covers other modalities, colour images and files with no image.
+        kind: "mammogram" for one processed two-dimensional view. "other" covers other modalities,
+            colour images and files with no image.
         acquired: the date and time, as text that sorts.
         view_modifiers: such as "spot compression". An unknown modifier is "other".
+        synthesized: whether the view was computed from tomosynthesis.
     """
 
-    kind: Kind
-    patient_id: str
-    issuer: str
-    study_uid: str
-    instance_uid: str
-    accession: str
-    study_date: str
-    acquired: str
-    instance_number: float
-    sop_class: str
-    modality: str
-    image_type: tuple[str, ...]
-    frames: int
-    rows: int
-    columns: int
-    laterality: str
-    view: str
-    view_modifiers: tuple[str, ...]
-    spacing: tuple[float, float] | None
+    kind: Kind = "mammogram"
+    patient_id: str = ""
+    study_uid: str = ""
+    instance_uid: str = ""
+    accession: str = ""
+    acquired: str = ""
+    instance_number: float = 0
+    laterality: str = ""
+    view: str = ""
+    view_modifiers: tuple[str, ...] = ()
+    synthesized: bool = False
 
 
 def read_header(path: str | os.PathLike) -> DicomHeader | None:
@@ -95,24 +89,16 @@ def _header(tags: Tags) -> DicomHeader:
     return DicomHeader(
         kind=_kind(tags, facts.view),
         patient_id=exact("PatientID"),
-        issuer=exact("IssuerOfPatientID"),
         study_uid=exact("StudyInstanceUID"),
         instance_uid=exact("SOPInstanceUID"),
         accession=exact("AccessionNumber"),
-        study_date=tags.text("StudyDate"),
         acquired=tags.text("AcquisitionDateTime")
         or first("AcquisitionDate", "ContentDate", "StudyDate") + first("AcquisitionTime", "ContentTime"),
         instance_number=next((number for number in tags.numbers("InstanceNumber") if number >= 0), 0),
-        sop_class=tags.text("SOPClassUID"),
-        modality=tags.text("Modality"),
-        image_type=tuple(tags.text("ImageType").split("\\")),
-        frames=tags.frame_count(),
-        rows=tags.word("Rows", 0),
-        columns=tags.word("Columns", 0),
         laterality=facts.laterality,
         view=facts.view,
         view_modifiers=tuple(MODIFIERS.get(item.text("CodeValue"), "other") for item in modifiers),
-        spacing=facts.spacing,
+        synthesized=SYNTHESIZED in tags.text("ImageType"),
     )
 
 
@@ -128,6 +114,6 @@ def _kind(tags: Tags, view: str) -> Kind:
         return "other"
     image_type = tags.text("ImageType")
     from_tomosynthesis = sop_class in TOMOSYNTHESIS_CLASSES or "TOMO" in image_type
-    if tags.frame_count() > 1 or (from_tomosynthesis and "GENERATED_2D" not in image_type):
+    if tags.frame_count() > 1 or (from_tomosynthesis and SYNTHESIZED not in image_type):
         return "tomosynthesis"
     return "raw" if is_raw(tags) else "mammogram"

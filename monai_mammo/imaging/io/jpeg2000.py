@@ -1,9 +1,12 @@
 """Decoding JPEG 2000 and HTJ2K data, whole or at a reduced level of its wavelet."""
 
 import io
+import os
 import struct
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import imagecodecs
 import numpy as np
@@ -22,9 +25,9 @@ HOOK_LOCK = threading.Lock()
 
 
 class Jpeg2000:
-    """A codestream that has been checked to be complete, and of the expected ``shape``."""
+    """A codestream that has been checked to be complete, and of the expected ``shape``. Its values have ``bits``."""
 
-    def __init__(self, data: bytes, shape: tuple[int, int]) -> None:
+    def __init__(self, data: bytes, shape: tuple[int, int], bits: int) -> None:
         start, end = data.index(START), data.rfind(END_OF_IMAGE)  # some writers leave a JP2 wrapper around it
         abilities, right, bottom, left, top, channels, depth = struct.unpack_from(">H4I16xHB", data, start + 6)
         self.precision = (depth & 0x7F) + 1
@@ -33,25 +36,29 @@ class Jpeg2000:
         if end < start:
             raise InputError(TRUNCATED)
         self.data = data[start : end + 2]
-        self._reducible = depth <= 0x7F and left == top == 0  # unsigned, and on the wavelet's own grid
         self._openjph = bool(abilities & HIGH_THROUGHPUT) and HAS_OPENJPH
+        # A level rings past the range of the values. OpenJPH lets that wrap, which takes two spare bits to undo.
+        wraps = self._openjph and bits + 2 > (8 if self.precision <= 8 else 16)
+        self._reducible = depth <= 0x7F and left == top == 0 and not wraps  # unsigned, and on the wavelet's own grid
 
     def decode(self, threads: int) -> np.ndarray:
         """Every pixel."""
         return _htj2k(self.data, 0) if self._openjph else imagecodecs.jpeg2k_decode(self.data, numthreads=threads)
 
-    def reduced(self, level: int) -> np.ndarray:
+    def reduced(self, level: int, threads: int) -> np.ndarray:
         """The image with its resolution halved ``level`` times. Sizes are rounded up."""
         if self._openjph:
-            return _htj2k(self.data, level)
-        pixels = np.asarray(_ReducedImage(self.data, level))  # imagecodecs cannot skip levels
+            pixels = _htj2k(self.data, level)
+            return np.maximum(pixels.view(f"i{pixels.itemsize}"), 0).view(pixels.dtype)
+        with _openjpeg_threads(threads):
+            pixels = np.asarray(_ReducedImage(self.data, level))  # imagecodecs cannot skip levels
         return pixels >> (8 * pixels.itemsize - self.precision)  # Pillow shifts values up to fill their type
 
-    def coarsest(self, most: int) -> tuple[np.ndarray, int] | None:
+    def coarsest(self, most: int, threads: int) -> tuple[np.ndarray, int] | None:
         """The coarsest level up to ``most`` that the data has, and its number. None if it has no reduced level."""
         for level in range(most if self._reducible else 0, 0, -1):
             try:
-                return self.reduced(level), level
+                return self.reduced(level, threads), level
             except (OSError, RuntimeError):  # it has fewer levels, or is damaged, which the full decode will report
                 continue
         return None
@@ -66,6 +73,19 @@ class _ReducedImage(Jpeg2KImageFile):
         self._size = -(-self.width // step) * step, -(-self.height // step) * step
         self.reduce = level
         self.load()
+
+
+@contextmanager
+def _openjpeg_threads(threads: int) -> Iterator[None]:
+    """Pillow has no option for threads, but OpenJPEG reads this variable for each image. A user's setting is kept."""
+    ours = threads > 1 and "OPJ_NUM_THREADS" not in os.environ
+    if ours:
+        os.environ["OPJ_NUM_THREADS"] = str(threads)
+    try:
+        yield
+    finally:
+        if ours:
+            os.environ.pop("OPJ_NUM_THREADS", None)
 
 
 def _htj2k(data: bytes, level: int) -> np.ndarray:

@@ -36,7 +36,9 @@ def read_picture(file: mmap, options: ReadOptions, threads: int) -> DecodedImage
     table = _ramp(pixels.itemsize, black, white, stored.white_is_zero)
     inverted = options.invert
     if inverted is None:
-        inverted = not (options.mask or stored.facts.exact) and is_negative(cv2.LUT(sample(pixels, POLARITY_SIZE), table))
+        inverted = not (options.mask or stored.facts.exact) and is_negative(
+            cv2.LUT(sample(pixels, POLARITY_SIZE), table)
+        )
     facts = replace(stored.facts, voi=voi, inverted=bool(inverted))
     return DecodedImage(pixels, 1 - table if inverted else table, facts, lossy=stored.lossy)
 
