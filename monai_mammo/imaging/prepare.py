@@ -13,6 +13,8 @@ from monai_mammo.imaging.geometry.plan import Plan, Shape
 from monai_mammo.imaging.io.annotations import from_json, read_boxes, read_mask
 from monai_mammo.imaging.io.decoded import DecodedImage, Facts, ReadOptions, check_whole
 from monai_mammo.imaging.io.load import DEFAULTS, read_image
+from monai_mammo.imaging.io.mask_files import MaskOptions
+from monai_mammo.imaging.resolution import decode_for
 
 LARGEST_SIZE = 12_000
 
@@ -42,7 +44,11 @@ class PrepareOptions:
 
     def plan(self, image: DecodedImage) -> Plan:
         """The flip, crop and resize for an image."""
-        plan = plan_breast(image, self.orient, self.crop)
+        if image.facts.geometry:  # it was prepared already, and a second search would move it by a few pixels
+            breast = Plan.from_json(image.facts.geometry).size if self.crop else image.shape
+            plan = Plan.cut(image.shape, (0, 0, *map(min, breast, image.shape)))
+        else:
+            plan = plan_breast(image, self.orient, self.crop)
         return plan if self.canvas is None else plan.fitted(self.canvas, self.keep_aspect)
 
 
@@ -78,6 +84,7 @@ def prepare_file(
     mask: object = None,
     boxes: object = None,
     keep_classes: bool = False,
+    mask_background: int | None = None,
     threads: int = 1,
 ) -> PreparedImage:
     """Prepare one file as `PrepareMammogramd` does, with its mask and boxes in any form that a datalist holds.
@@ -85,11 +92,13 @@ def prepare_file(
     Raises:
         InputError: the file, its mask or its boxes cannot be used. The message names the file and the cause.
     """
-    name, decoded = os.fspath(path), read_image(path, read, threads)
+    name, decoded = os.fspath(path), read_image(path, read, threads, preview=True)
     plan = options.plan(decoded)
     moved_mask = moved_boxes = None
     if from_json(mask) is not None:
-        (moved_mask,) = move_mask(plan, [DecodedImage(read_mask(mask, decoded.shape, name))], name)
+        mask_options = MaskOptions(keep_classes, mask_background)
+        pixels = read_mask(mask, decoded.shape, name, mask_options, decoded.facts.orientation)
+        (moved_mask,) = move_mask(plan, [DecodedImage(pixels)], name)
     if from_json(boxes) is not None:
         moved_boxes = plan.move_boxes(read_boxes(boxes, name))
     image = move_image(plan, decoded, options.half_resolution, threads)
@@ -97,8 +106,8 @@ def prepare_file(
 
 
 def move_image(plan: Plan, image: DecodedImage, half_resolution: bool, threads: int) -> np.ndarray:
-    """Follow a plan with an image."""
-    return plan.apply(image, threads=threads)
+    """Follow a plan with an image. If that is a preview, first decode the resolution that the plan needs."""
+    return plan.apply(decode_for(plan, image, half_resolution), threads=threads)
 
 
 def move_mask(plan: Plan, channels: Sequence[DecodedImage], name: str) -> list[np.ndarray]:

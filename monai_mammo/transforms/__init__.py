@@ -1,6 +1,6 @@
 """MONAI transforms for mammograms, in array and dictionary forms."""
 
-from monai_mammo.transforms import writer
+from monai_mammo.transforms import monai_patches
 from monai_mammo.transforms.intensity import Clahe, Clahed
 from monai_mammo.transforms.io import LoadMammogram, LoadMammogramd
 from monai_mammo.transforms.prepare import PrepareMammogram, PrepareMammogramd
@@ -15,9 +15,10 @@ from monai_mammo.transforms.regions import (
     RemovePectorald,
 )
 from monai_mammo.transforms.rois import ExtractRois, ExtractRoisd
+from monai_mammo.transforms.saving import SaveMaskd
 from monai_mammo.transforms.spatial import CropBreast, CropBreastd, OrientBreast, OrientBreastd
 
-writer.register()
+monai_patches.install()
 
 __all__ = [
     "BreastMask",
@@ -40,4 +41,5 @@ __all__ = [
     "RemoveArtifactsd",
     "RemovePectoral",
     "RemovePectorald",
+    "SaveMaskd",
 ]

@@ -1,8 +1,9 @@
 """Loading mammograms and their masks."""
 
+import contextlib
 import os
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 import torch
@@ -11,108 +12,181 @@ from monai.data import MetaTensor
 from monai.transforms import Transform
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.io.annotations import from_json, looks_like_mask, read_mask
+from monai_mammo.imaging.io.annotations import from_json, read_mask
 from monai_mammo.imaging.io.decoded import DecodedImage, Facts, ReadOptions
 from monai_mammo.imaging.io.load import read_image
-from monai_mammo.transforms.item import Item, is_array, threads
-from monai_mammo.transforms.keys import ImagesAndMasks
+from monai_mammo.imaging.io.mask_files import MaskOptions
+from monai_mammo.transforms.boxes import current_boxes, record_boxes
+from monai_mammo.transforms.keys import BOX_KEY, ImagesAndMasks, Item, Roles, is_mask
+from monai_mammo.transforms.overlay import needs_swap, overlay
+from monai_mammo.transforms.tensors import Pixels, TensorImage, threads
+
+Voi = Literal["auto", "table", "window", "none", "minmax"]
+FilePath = str | os.PathLike
 
 
 class LoadMammogram(Transform):
     """Load a DICOM, PNG, PGM, JPEG or TIFF file as it is meant to be seen.
 
-    The result is a float32 ``MetaTensor`` of shape (1, rows, columns) in [0, 1], tissue bright. Its metadata keeps
-    ``spacing``, ``laterality``, ``view`` and the ``voi`` applied, and nothing else from the header.
+    The result is a float32 `MetaTensor` of shape (1, rows, columns) in [0, 1], with bright tissue. Of the header, its
+    metadata keeps only `spacing`, `laterality` and `view`. It also records what was done to the pixels, as `voi`,
+    `inverted` and `orientation`.
 
     Args:
-        voi: ``"auto"`` applies the file's VOI table, else its window, else neither. ``"table"`` and ``"window"``
-            insist on one kind. ``"none"`` scales the whole possible range, and ``"minmax"`` the image's own.
+        voi: `"auto"` applies a DICOM file's VOI table, else its window, else neither. `"table"` and `"window"` insist
+            on one kind. `"none"` scales the whole possible range, and `"minmax"` the image's own.
         voi_index: which table or window, from 0.
         frame: the frame to take from a file that has several, from 0.
         allow_raw: accept FOR PROCESSING images, which hold raw detector values.
-        bits: the depth of 16-bit PNG and TIFF files. By default, the least of 8, 10, 12, 14 and 16 that holds the
-            file's brightest pixel.
-        transpose: return (1, columns, rows), as MONAI's ``LoadImage`` does.
+        bits: the depth of 16-bit PNG and TIFF files. By default it is found from each file.
+        transpose: return (1, columns, rows), as MONAI's `LoadImage` does.
         mask: load masks, as 0 and 1. A list of files is always loaded as one merged mask.
+        invert: whether to swap black and white. By default a picture file with dark tissue on white is inverted, and a
+            DICOM file follows its header.
+        keep_classes: give masks their class numbers (stored values, palette indices or DICOM segment numbers) in place
+            of 0 and 1.
+        mask_background: the value of the background in mask files, such as 255 for black lesions on white.
+
+    Example:
+        >>> import cv2, numpy as np
+        >>> _ = cv2.imwrite("gray.png", np.full((40, 30), 51, np.uint8))
+        >>> image = LoadMammogram()("gray.png")
+        >>> tuple(image.shape), round(float(image.max()), 3)
+        ((1, 40, 30), 0.2)
     """
 
     def __init__(
         self,
-        voi: str = "auto",
+        voi: Voi = "auto",
         voi_index: int = 0,
         frame: int | None = None,
         allow_raw: bool = False,
         bits: int | None = None,
         transpose: bool = False,
         mask: bool = False,
+        *,
+        invert: bool | None = None,
+        keep_classes: bool = False,
+        mask_background: int | None = None,
     ) -> None:
-        self.options = ReadOptions(voi, voi_index, frame, allow_raw, bits)
+        self.options = ReadOptions(
+            voi=voi, voi_index=voi_index, frame=frame, allow_raw=allow_raw, bits=bits, invert=invert
+        )
+        self.mask_options = MaskOptions(keep_classes=keep_classes, background=mask_background)
         self.transpose = transpose
         self.mask = mask
 
-    def __call__(self, filename: Any) -> MetaTensor:
-        item = self.open_mask(filename) if self.mask or isinstance(filename, list | tuple) else self.open(filename)
-        return as_tensor(item)
+    def __call__(self, filename: FilePath | Sequence[FilePath]) -> MetaTensor:
+        """Load one image, or one mask from one or several files."""
+        as_mask = self.mask or isinstance(filename, list | tuple)
+        return _as_tensor(self.open_mask(filename) if as_mask else self.open(filename))
 
-    def open(self, path: Any) -> Item:
-        """Decode an image, and leave its conversion to floats for later."""
+    def open(self, path: object, preview: bool = False) -> TensorImage:
+        """Decode an image, and leave its conversion to floats for later. With `preview`, decode only a small copy."""
         if not _is_path(path):
-            raise InputError(f"the path of one image file was expected, not {type(path).__name__} {path!r:.80}.")
-        scan = read_image(path, self.options, threads())
-        return Item([scan], self._meta(scan, os.fspath(path)))
+            raise InputError(
+                f"the path of one image file was expected, not {path!r:.80}. "
+                "If this is a mask, name its key in `mask_keys`. If these are boxes, name it in `box_keys`."
+            )
+        name = os.fspath(path)
+        return self._wrap(read_image(name, self.options, threads(), preview=preview), name, is_mask=False)
 
-    def open_mask(self, value: Any, image: Item | None = None) -> Item:
-        """Read a mask. With its ``image``, it gets that one's size and geometry."""
+    def open_mask(self, value: object, image: TensorImage | None = None) -> TensorImage:
+        """Read a mask. With its `image`, it gets that one's size and geometry."""
         if image is None:
-            paths = filter(_is_path, value if isinstance(value, list | tuple) else [value])
-            name = os.fspath(next(paths, "the mask"))
-            scan = DecodedImage(read_mask(value, None, name), facts=Facts("none"))
-            return Item([scan], {**self._meta(scan, name), "is_mask": True})
-        if "original_affine" in image.meta and not np.allclose(image.meta["original_affine"], image.meta["affine"]):
+            name = os.fspath(next(filter(_is_path, value if isinstance(value, list | tuple) else [value]), "the mask"))
+            mask = DecodedImage(read_mask(value, None, name, self.mask_options), facts=Facts(voi="none"))
+            return self._wrap(mask, name, is_mask=True)
+        if image.has_moved:
             raise InputError(
                 f"{image.name}: it has been flipped, cropped or resized, so a mask loaded now would not overlay it. "
                 "Load the two together."
             )
-        scan = DecodedImage(read_mask(value, image.shape, image.name))
+        shape, orientation = image.upright().shape, int(image.meta.get("orientation", 1))
+        mask = DecodedImage(read_mask(value, shape, image.name, self.mask_options, orientation))
         name = os.fspath(value) if _is_path(value) else image.name
-        return Item([scan], {**image.meta, "filename_or_obj": name, "voi": "none", "is_mask": True})
+        meta = {**image.meta, "filename_or_obj": name, "voi": "none", "inverted": False, "is_mask": True}
+        return TensorImage([mask], meta, transposed=image.transposed)
 
-    def _meta(self, scan: DecodedImage, name: str) -> dict[str, Any]:
-        """The same keys and types for every format, so that any batch collates and any cache reloads."""
-        order = slice(None, None, -1 if self.transpose else 1)
-        spacing = list(scan.facts.spacing or (1.0, 1.0))[order]
-        affine = torch.diag(torch.tensor([*spacing, 1, 1], dtype=torch.float64))
-        return {
+    def open_keys(self, data: Item, roles: Roles, preview: bool = False) -> dict[Hashable, TensorImage]:
+        """The images and masks of an item, the source first. Files are opened, and tensors are taken as they are."""
+        opened: dict[Hashable, TensorImage] = {}
+        first = [] if roles.source is None else [roles.source]
+        for key in dict.fromkeys(first + roles.images + roles.masks):
+            if isinstance(data[key], Pixels):
+                opened[key] = TensorImage.of(data[key])
+            elif key in roles.masks:
+                opened[key] = self.open_mask(data[key], opened.get(roles.source))
+            else:
+                opened[key] = self.open(data[key], preview)
+        for key, value in data.items():
+            # A mask that MONAI has loaded may never meet another of our transforms, so this is the time to check it.
+            if (
+                first
+                and key not in opened
+                and isinstance(value, MetaTensor)
+                and is_mask(key, value)
+                and value.ndim == 3
+            ):
+                needs_swap(TensorImage.of(value), opened[roles.source])
+        return opened
+
+    def _wrap(self, image: DecodedImage, name: str, is_mask: bool) -> TensorImage:
+        """Add metadata. Every format gives the same keys and types, so that any batch collates."""
+        facts, order = image.facts, slice(None, None, -1 if self.transpose else 1)
+        spacing = (facts.spacing or (1.0, 1.0))[order]
+        meta = {
             "filename_or_obj": name,
-            "affine": affine,
-            "original_affine": affine.clone(),
-            "spatial_shape": torch.tensor(scan.shape[order]),
+            "affine": torch.from_numpy(np.diag([*spacing, 1.0, 1.0])),
+            "original_affine": torch.from_numpy(np.diag([*spacing, 1.0, 1.0])),
+            "spatial_shape": torch.tensor(image.shape[order]),
             "original_channel_dim": 0,
             "space": "RAS",
             "spacing": torch.tensor(spacing, dtype=torch.float64),
-            "spacing_known": scan.facts.spacing is not None,
-            "laterality": scan.facts.laterality,
-            "view": scan.facts.view,
-            "voi": scan.facts.voi,
+            "spacing_known": facts.spacing is not None,
+            "laterality": facts.laterality,
+            "view": facts.view,
+            "voi": facts.voi,
+            "inverted": facts.inverted,
+            "orientation": facts.orientation,
             "transposed": self.transpose,
-            "is_mask": False,
+            "is_mask": is_mask,
         }
+        return TensorImage([image], meta, transposed=self.transpose)
 
 
 class LoadMammogramd(ImagesAndMasks):
-    """Dictionary form of :class:`LoadMammogram`. Masks come as 0 and 1, and overlay their image.
+    """Dictionary form of [`LoadMammogram`][monai_mammo.LoadMammogram]. Masks come as 0 and 1, and overlay their image.
 
-    A mask is a path, ``{"circle": [column, row, radius]}``, ``{"box": [xmin, ymin, xmax, ymax]}``,
-    ``{"one_of": [paths]}``, or a list of those, which merge. An empty list is a mask with no lesion. None is an
-    unknown mask, and an error.
+    A mask is a path (a picture or a DICOM SEG file), `{"circle": [column, row, radius]}`,
+    `{"box": [xmin, ymin, xmax, ymax]}`, `{"polygon": [[x, y], ...]}`, `{"one_of": [paths]}`, or a list of those, which
+    are merged. An empty list is a mask with no lesion. None is an unknown mask, and an error.
 
     Args:
-        keys: the image, then its masks or further images.
-        mask_keys: the keys that are masks. By default, those with mask, label, seg or gt in their name, and
-            any other after the image whose file has few gray levels.
-        source_key: the image that the masks belong to. By default, the first key that is not a mask.
+        keys: the image, and its masks or further images.
+        mask_keys: the keys that are masks. By default these are `mask`, `masks`, `label`, `labels`, `seg`,
+            `segmentation`, `gt` and `lesion_mask`.
+        source_key: the image that the masks and boxes belong to. By default it is the first key that is not a mask.
         allow_missing_keys: skip keys that an item lacks.
-        options: as for :class:`LoadMammogram`.
+        box_keys: the keys that hold boxes in the file's pixels. Later transforms of ours then keep them on their
+            lesions. Absent keys are skipped.
+        voi: `"auto"`, `"table"`, `"window"`, `"none"` or `"minmax"`: how DICOM values become brightness.
+        voi_index: which VOI table or window, from 0.
+        frame: the frame to take from a file that has several, from 0.
+        allow_raw: accept FOR PROCESSING images.
+        bits: the depth of 16-bit PNG and TIFF files.
+        transpose: return (1, columns, rows), which is MONAI's layout.
+        mask: every key is a mask.
+        invert: whether to swap black and white. By default negative picture files are inverted.
+        keep_classes: give masks their class numbers in place of 0 and 1.
+        mask_background: the value of the background in mask files.
+
+    Example:
+        >>> import cv2, numpy as np
+        >>> _ = cv2.imwrite("gray.png", np.full((40, 30), 51, np.uint8))
+        >>> item = LoadMammogramd(["image", "mask"])({"image": "gray.png", "mask": {"box": [0, 0, 5, 2]}})
+        >>> tuple(item["mask"].shape), int(item["mask"].sum())
+        ((1, 40, 30), 10)
     """
 
     def __init__(
@@ -121,40 +195,56 @@ class LoadMammogramd(ImagesAndMasks):
         mask_keys: KeysCollection | None = None,
         source_key: Hashable | None = None,
         allow_missing_keys: bool = False,
-        **options: Any,
+        *,
+        box_keys: KeysCollection = BOX_KEY,
+        voi: Voi = "auto",
+        voi_index: int = 0,
+        frame: int | None = None,
+        allow_raw: bool = False,
+        bits: int | None = None,
+        transpose: bool = False,
+        mask: bool = False,
+        invert: bool | None = None,
+        keep_classes: bool = False,
+        mask_background: int | None = None,
     ) -> None:
-        self.loader = LoadMammogram(**options)
-        super().__init__(keys, keys if self.loader.mask else mask_keys, source_key, allow_missing_keys)
+        super().__init__(keys, keys if mask else mask_keys, box_keys, source_key, allow_missing_keys)
+        self.loader = LoadMammogram(
+            voi,
+            voi_index,
+            frame,
+            allow_raw,
+            bits,
+            transpose,
+            invert=invert,
+            keep_classes=keep_classes,
+            mask_background=mask_background,
+        )
 
-    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        items = open_items(self, self.loader, data)
-        masks = [key for key, item in items.items() if item.meta.get("is_mask")]
-        self.check_one_image([key for key in items if key not in masks], masks)
-        return {**data, **{k: as_tensor(item) for k, item in items.items() if k in self.keys and not is_array(data[k])}}
+    def __call__(self, data: Item) -> dict[Hashable, Any]:
+        """Load the files of one item."""
+        out, roles = dict(data), self.roles(data)
+        opened = self.loader.open_keys(data, roles)
+        self.check_no_unlisted_mask({key: image for key, image in opened.items() if key not in roles.masks})
+        self.check_one_image(roles.images, roles.masks)
+        for key in roles.images + roles.masks:
+            if not isinstance(data[key], Pixels):
+                out[key] = _as_tensor(opened[key])
+            elif key in roles.masks and roles.source not in (None, key):
+                mask = overlay(opened[key], opened[roles.source])
+                out[key] = mask.tensor([channel.pixels for channel in mask.channels])
+        if roles.source in roles.images and not isinstance(data[roles.source], Pixels):
+            boxes = {}
+            for key in roles.boxes:
+                with contextlib.suppress(InputError):  # loading needs no boxes, so a step that does will report this
+                    boxes[key] = current_boxes(data[key], opened[roles.source])
+            record_boxes(out[roles.source], boxes, data)
+        return out
 
 
-def open_items(roles: ImagesAndMasks, loader: LoadMammogram, data: Mapping[Hashable, Any]) -> dict[Hashable, Item]:
-    """The item for each key, the source first. Files are opened, and tensors are taken as they are."""
-    keys = roles.pixel_keys(data)
-    source = roles.source(keys)
-    items: dict[Hashable, Item] = {}
-    for key in dict.fromkeys(keys if source is None else [source, *keys]):
-        value, is_mask = data[key], roles.named_mask(key)
-        if is_array(value):
-            items[key] = Item.of(value)
-        elif key == source or is_mask is False:
-            items[key] = loader.open(value)
-        elif is_mask is None and _is_path(value) and not looks_like_mask((item := loader.open(value)).scans[0].pixels):
-            items[key] = item
-        else:
-            items[key] = loader.open_mask(value, items.get(source))
-    return items
+def _as_tensor(opened: TensorImage) -> MetaTensor:
+    return opened.tensor([opened.channels[0].image()])
 
 
-def as_tensor(item: Item) -> MetaTensor:
-    """An opened file as a tensor."""
-    return item.tensor([item.scans[0].image()])
-
-
-def _is_path(value: object) -> bool:
-    return isinstance(from_json(value), str | os.PathLike)
+def _is_path(value: object) -> TypeGuard[FilePath]:
+    return isinstance(from_json(value), FilePath)

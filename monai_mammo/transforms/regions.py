@@ -1,7 +1,6 @@
 """Masks of the breast and the pectoral muscle, and blanking what lies outside the one or inside the other."""
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable
 
 import cv2
 import numpy as np
@@ -15,47 +14,93 @@ from monai_mammo.imaging.anatomy.breast import full_mask
 from monai_mammo.imaging.anatomy.locate import locate_breast
 from monai_mammo.imaging.anatomy.pectoral import find_pectoral
 from monai_mammo.imaging.io.tags import FROM_ABOVE_OR_BELOW
-from monai_mammo.transforms.item import Item
-from monai_mammo.transforms.keys import EachImage
+from monai_mammo.transforms.keys import EachImage, Item
+from monai_mammo.transforms.tensors import Pixels, TensorImage
 
 
 class BreastMask(Transform):
-    """The breast, muscle included, as a 0/1 mask of shape (1, rows, columns). An all-tissue image gives all 1."""
+    """The breast, muscle included, as a 0/1 mask of shape (1, rows, columns). An all-tissue image gives all 1.
 
-    def __call__(self, img: Any) -> MetaTensor:
-        item = Item.of(img)
-        found = locate_breast(item.scans[0])
-        return _as_mask(item, full_mask(found.unmirror(found.breast.mask), item.shape))
+    Example:
+        >>> import numpy as np
+        >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
+        >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
+        >>> BreastMask()(view.image[None]).unique().tolist()
+        [0.0, 1.0]
+    """
+
+    def __call__(self, img: Pixels) -> MetaTensor:
+        image = TensorImage.of(img)
+        found = locate_breast(image.channels[0])
+        return _as_mask(image, full_mask(found.unmirror(found.breast.mask), image.shape))
 
 
 class RemoveArtifacts(Transform):
-    """Set labels, tape, frames and all else outside the breast to 0. Tissue keeps its values."""
+    """Set labels, tape, frames and all else outside the breast to 0. Tissue keeps its values.
 
-    def __call__(self, img: Any) -> MetaTensor:
-        item = Item.of(img)
-        return _keep(item, find_kept(item.scans[0].pixels))
+    Example:
+        >>> import numpy as np
+        >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
+        >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
+        >>> clean = RemoveArtifacts()(view.image[None])[0].numpy()
+        >>> bool(view.image[view.label].any()), bool(clean[view.label].any())
+        (True, False)
+    """
+
+    def __call__(self, img: Pixels) -> MetaTensor:
+        image = TensorImage.of(img)
+        return _keep(image, find_kept(image.channels[0].pixels))
 
 
 class PectoralMask(Transform):
-    """The pectoral muscle as a 0/1 mask of shape (1, rows, columns); empty for a CC view, or if none is found."""
+    """The pectoral muscle as a 0/1 mask of shape (1, rows, columns); empty for a CC view, or if none is found.
 
-    def __call__(self, img: Any, view: str | None = None) -> MetaTensor:
-        """``view`` stands in for the metadata's, for a file that does not name its own."""
-        item = Item.of(img)
-        return _as_mask(item, _muscle(item, view))
+    Example:
+        >>> import numpy as np
+        >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
+        >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
+        >>> [bool(PectoralMask()(view.image[None], view=name).any()) for name in ("MLO", "CC")]
+        [True, False]
+    """
+
+    def __call__(self, img: Pixels, view: str | None = None) -> MetaTensor:
+        """`view` stands in for the metadata's, for a file that does not name its own."""
+        image = TensorImage.of(img)
+        return _as_mask(image, _muscle(image, view))
 
 
 class RemovePectoral(Transform):
-    """Set the pectoral muscle to 0. Nothing is removed from a CC view, or if no muscle is found."""
+    """Set the pectoral muscle to 0. Nothing is removed from a CC view, or if no muscle is found.
 
-    def __call__(self, img: Any, view: str | None = None) -> MetaTensor:
-        """``view`` stands in for the metadata's, for a file that does not name its own."""
-        item = Item.of(img)
-        return _keep(item, _muscle(item, view) == 0)
+    Example:
+        >>> import numpy as np
+        >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
+        >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
+        >>> bool(RemovePectoral()(view.image[None], view="MLO").sum() < view.image.sum())
+        True
+    """
+
+    def __call__(self, img: Pixels, view: str | None = None) -> MetaTensor:
+        """`view` stands in for the metadata's, for a file that does not name its own."""
+        image = TensorImage.of(img)
+        return _keep(image, _muscle(image, view) == 0)
 
 
 class BreastMaskd(EachImage):
-    """Dictionary form of :class:`BreastMask`. Each mask replaces its image, unless ``new_keys`` names it."""
+    """Dictionary form of [`BreastMask`][monai_mammo.BreastMask].
+
+    Args:
+        keys: the images. Masks among several keys are left as they are.
+        new_keys: where the masks go. By default each replaces its image.
+        allow_missing_keys: skip keys that an item lacks.
+
+    Example:
+        >>> import numpy as np
+        >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
+        >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
+        >>> list(BreastMaskd("image", new_keys="breast")({"image": view.image[None]}))
+        ['image', 'breast']
+    """
 
     def __init__(
         self, keys: KeysCollection, new_keys: KeysCollection | None = None, allow_missing_keys: bool = False
@@ -64,22 +109,48 @@ class BreastMaskd(EachImage):
 
 
 class RemoveArtifactsd(EachImage):
-    """Dictionary form of :class:`RemoveArtifacts`."""
+    """Dictionary form of [`RemoveArtifacts`][monai_mammo.RemoveArtifacts].
+
+    Args:
+        keys: the images. Masks among several keys are left as they are.
+        allow_missing_keys: skip keys that an item lacks.
+
+    Example:
+        >>> import numpy as np
+        >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
+        >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
+        >>> tuple(RemoveArtifactsd("image")({"image": view.image[None]})["image"].shape)
+        (1, 400, 320)
+    """
 
     def __init__(self, keys: KeysCollection, allow_missing_keys: bool = False) -> None:
         super().__init__(keys, RemoveArtifacts(), None, allow_missing_keys)
 
 
 class _WithView(EachImage):
-    """The item's ``view``, as data lists give it, describes its first image."""
+    """The item's `view`, as datalists give it, describes its first image."""
 
-    def apply(self, img: Any, data: Mapping[Hashable, Any]) -> MetaTensor:
-        first = data[self.image_keys(data)[0][0]]
-        return self.transform(img, data.get("view") if img is first else None)
+    def apply(self, key: Hashable, data: Item) -> MetaTensor:
+        is_first = key == self.image_keys(data)[0][0]
+        return self.transform(data[key], data.get("view") if is_first else None)
 
 
 class PectoralMaskd(_WithView):
-    """Dictionary form of :class:`PectoralMask`. Each mask replaces its image, unless ``new_keys`` names it."""
+    """Dictionary form of [`PectoralMask`][monai_mammo.PectoralMask]. The item's `view` describes its first image.
+
+    Args:
+        keys: the images. Masks among several keys are left as they are.
+        new_keys: where the masks go. By default each replaces its image.
+        allow_missing_keys: skip keys that an item lacks.
+
+    Example:
+        >>> import numpy as np
+        >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
+        >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
+        >>> item = PectoralMaskd("image", new_keys="muscle")({"image": view.image[None], "view": "MLO"})
+        >>> bool(item["muscle"].any())
+        True
+    """
 
     def __init__(
         self, keys: KeysCollection, new_keys: KeysCollection | None = None, allow_missing_keys: bool = False
@@ -88,27 +159,40 @@ class PectoralMaskd(_WithView):
 
 
 class RemovePectorald(_WithView):
-    """Dictionary form of :class:`RemovePectoral`."""
+    """Dictionary form of [`RemovePectoral`][monai_mammo.RemovePectoral]. The item's `view` describes its first image.
+
+    Args:
+        keys: the images. Masks among several keys are left as they are.
+        allow_missing_keys: skip keys that an item lacks.
+
+    Example:
+        >>> import numpy as np
+        >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
+        >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
+        >>> item = RemovePectorald("image")({"image": view.image[None], "view": "CC"})
+        >>> np.array_equal(item["image"][0], view.image)
+        True
+    """
 
     def __init__(self, keys: KeysCollection, allow_missing_keys: bool = False) -> None:
         super().__init__(keys, RemovePectoral(), None, allow_missing_keys)
 
 
-def _muscle(item: Item, view: str | None) -> np.ndarray:
-    view = str(item.meta.get("view") or view).strip().upper()
+def _muscle(image: TensorImage, view: str | None) -> np.ndarray:
+    view = str(image.meta.get("view") or view).strip().upper()
     if view in FROM_ABOVE_OR_BELOW:
-        return np.zeros(item.shape, np.uint8)
-    return find_pectoral(item.upright().pixels, oblique=view == "MLO")
+        return np.zeros(image.shape, np.uint8)
+    return find_pectoral(image.upright().pixels, oblique=view == "MLO")
 
 
-def _as_mask(item: Item, mask: np.ndarray) -> MetaTensor:
+def _as_mask(image: TensorImage, mask: np.ndarray) -> MetaTensor:
     left, top, width, height = cv2.boundingRect(mask)
     plane, window = np.zeros(mask.shape, np.float32), np.s_[top : top + height, left : left + width]
     plane[window] = mask[window]  # untouched zeros cost no time
-    out = item.tensor([plane], torch.float32)
+    out = image.tensor([plane], torch.float32)
     out.meta["is_mask"] = True
     return out
 
 
-def _keep(item: Item, keep: np.ndarray) -> MetaTensor:
-    return item.tensor([scan.pixels * keep for scan in item.scans])
+def _keep(image: TensorImage, keep: np.ndarray) -> MetaTensor:
+    return image.tensor([channel.pixels * keep for channel in image.channels])

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from monai_mammo.errors import InputError
 from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.geometry.restore import restore_mask
 from monai_mammo.imaging.io.decoded import DecodedImage, sample
 
 
@@ -44,6 +46,32 @@ def test_pixels_boxes_and_the_matrix_agree(seed):
     for nearest in (True, False):
         back = plan.undo(moved, nearest) >= 0.5
         assert (back & mask).sum() / (back | mask).sum() > 0.85
+
+
+STORED = '{"shape":[2,6],"crop":[0,2,2,6],"flip":true,"size":[1,2],"canvas":[2,2]}'
+
+
+def test_the_stored_form_of_a_plan():
+    assert Plan.cut((2, 6), (0, 2, 2, 6), flip=np.True_).fitted((np.int64(2), 2)).to_json() == STORED
+    for seed in range(10):
+        plan = random_plan(np.random.default_rng(seed), 20, 900)
+        assert Plan.from_json(plan.to_json()) == plan
+
+
+@pytest.mark.parametrize(
+    ("shape", "geometry", "cause"),
+    [
+        ((2, 2), {"image": "a.png"}, "no geometry"),
+        ((2, 2), STORED[:-9], "not a geometry"),
+        ((2, 2), "[1]", "not a geometry"),
+        ((2, 2), STORED.replace("[2,6]", "[2,5]"), "not a geometry"),
+        ((2, 2), STORED.replace("[2,6]", "[99999,99999]"), "not a geometry"),
+        ((4, 4), STORED, r"the prepared image has \(2, 2\)"),
+    ],
+)
+def test_a_mask_is_not_restored_with_the_wrong_geometry(shape, geometry, cause):
+    with pytest.raises(InputError, match=cause):
+        restore_mask(np.zeros(shape), geometry)
 
 
 def test_white_stays_white():

@@ -1,4 +1,4 @@
-"""The transforms in MONAI's loaders, caches, configs and writers."""
+"""The transforms in MONAI's loaders, caches and configs."""
 
 import json
 import pickle
@@ -11,8 +11,18 @@ import numpy as np
 import pytest
 import torch
 from monai.bundle import ConfigParser
-from monai.data import CacheDataset, DataLoader, Dataset, PersistentDataset, decollate_batch
-from monai.transforms import Compose, Invertd, LoadImage, SaveImage, SaveImaged, SelectItemsd
+from monai.data import CacheDataset, DataLoader, Dataset, PersistentDataset, decollate_batch, list_data_collate
+from monai.transforms import (
+    CenterSpatialCropd,
+    Compose,
+    Invertd,
+    LoadImaged,
+    RandFlipd,
+    Resized,
+    SelectItemsd,
+    SpatialPadd,
+    Zoomd,
+)
 
 import monai_mammo as mm
 from benchmarks.data import cbis_files
@@ -48,29 +58,6 @@ def test_mixed_formats_collate_and_invert(case, mixed, start):
         assert overlap(Invertd("pred", pipeline, "image")(item)["pred"], case.view.lesion) == 1
 
 
-@pytest.mark.parametrize("transpose", [False, True])
-@pytest.mark.parametrize("extension", [".png", ".tif", ".nii.gz"])
-def test_a_saved_prediction_lies_on_the_original_pixels(case, tmp_path, transpose, extension):
-    prepare = mm.PrepareMammogramd(KEYS, 512, transpose=transpose)
-    (item,) = decollate_batch(next(iter(DataLoader(Dataset([case.item], prepare)))))
-    save = SaveImaged("pred", output_dir=tmp_path, output_ext=extension, separate_folder=False, print_log=False)
-    if extension == ".nii.gz":
-        nibabel = pytest.importorskip("nibabel")
-    Compose([Invertd("pred", prepare, "image"), save])({**item, "pred": item["mask"]})
-    if extension == ".nii.gz":
-        saved, order = nibabel.load(tmp_path / "view_trans.nii.gz"), slice(None, None, -1 if transpose else 1)
-        assert np.allclose(saved.affine.diagonal()[:2][order], [0.07, 0.1])
-        pixels = saved.get_fdata().squeeze().transpose([0, 1][order])
-    else:
-        pixels = cv2.imread(str(tmp_path / f"view_trans{extension}"), cv2.IMREAD_UNCHANGED)
-    assert np.array_equal(pixels, case.view.lesion)
-
-
-def test_other_peoples_pictures_are_saved_as_ever(case, tmp_path):
-    SaveImage(output_ext=".png", print_log=False)(LoadImage(ensure_channel_first=True)(case.mask), None, tmp_path / "a")
-    assert np.array_equal(cv2.imread(str(tmp_path / "a.png"), 0), cv2.imread(case.mask, 0))
-
-
 def test_cache_dataset(mixed):
     pipeline = Compose([mm.LoadMammogramd(KEYS), mm.OrientBreastd(KEYS), mm.CropBreastd(KEYS)])
     cached = CacheDataset(mixed, pipeline, num_workers=2, progress=False)
@@ -93,8 +80,33 @@ def test_persistent_dataset_hits_its_cache_and_holds_no_patient_detail(case, tmp
     assert all(torch.equal(first[key], second[key]) for key in [*KEYS, "rois", "roi_boxes", "roi_valid"])
     (file,) = (tmp_path / "cache").iterdir()
     assert not any(secret.encode() in file.read_bytes() + pickle.dumps(first) for secret in case.secrets)
-    if options:
-        assert overlap(pipeline.inverse(second)["mask"], case.view.lesion) == 1
+    assert overlap(pipeline.inverse(second)["mask"], case.view.lesion) == 1
+    assert torch.equal(second["rois"].meta["roi_valid"], first["roi_valid"])
+
+
+@pytest.mark.filterwarnings("error:Corrupt cache")
+@pytest.mark.parametrize("transpose", [False, True])
+def test_a_default_persistent_dataset_gives_the_same_in_every_epoch(case, tmp_path, transpose):
+    """Our transforms come on both sides of the first random one, and MONAI's put their own records in the cache."""
+    items = [{**case.item, "image": write_dicom(tmp_path / "a.dcm", case.stored, ViewPosition="CC")}]
+    cached = [mm.LoadMammogramd(KEYS, transpose=transpose), Resized(KEYS, 500, "longest", "nearest-exact")]
+    cached += [SpatialPadd(KEYS, 512), CenterSpatialCropd(KEYS, 504), Zoomd(KEYS, 1.0, "nearest")]
+    steps = [RandFlipd(KEYS, 1, 0), mm.RemovePectorald("image"), mm.OrientBreastd(KEYS)]
+    pipeline = Compose([*cached, *steps, mm.ExtractRoisd("image", new_keys="rois", size=8)])
+    dataset = PersistentDataset(items, pipeline, tmp_path / "cache")
+    first, second = dataset[0], dataset[0]
+    assert all(torch.equal(first[key], second[key]) for key in [*KEYS, "rois", "roi_boxes"])
+    for key in ("filename_or_obj", "view", "transposed"):
+        assert second["image"].meta[key] == first["image"].meta[key]
+    for item in decollate_batch(list_data_collate([first, second])):
+        pred = Invertd("pred", pipeline, "image")({**item, "pred": item["mask"].clone()})["pred"][0]
+        assert overlap(pred.T if transpose else pred, case.view.lesion) > 0.85
+
+
+def test_other_peoples_tensors_are_cached_as_ever(case, tmp_path):
+    dataset = PersistentDataset([case.item], LoadImaged("mask"), tmp_path)
+    dataset[0]
+    assert "track_meta" not in vars(dataset) or type(dataset[0]["mask"]) is torch.Tensor
 
 
 def test_rois_collate_whatever_the_number_of_boxes(mixed):
@@ -104,7 +116,7 @@ def test_rois_collate_whatever_the_number_of_boxes(mixed):
     assert len(decollate_batch(batch)) == 5
 
 
-@pytest.mark.parametrize("name", transforms.__all__)
+@pytest.mark.parametrize("name", [name for name in transforms.__all__ if name != "SaveMaskd"])
 def test_each_is_built_from_a_config_and_pickles(case, name):
     keyed = name.endswith("d")
     parser = ConfigParser({"step": {"_target_": f"monai_mammo.{name}", **({"keys": "image"} if keyed else {})}})

@@ -43,7 +43,7 @@ def test_the_transposed_layout_is_monais(case):
     assert item["image"].pixdim.tolist()[:2] == approx([0.1, 0.07])
 
 
-@pytest.mark.parametrize("key", ["mask", "label", "seg_image", "lesionMask", "roi"])
+@pytest.mark.parametrize("key", ["mask", "label", "seg", "lesion_mask"])
 def test_a_png_mask_overlays_a_dicom_image(case, key):
     for keys in (["image", key], [key, "image"]):
         item = mm.LoadMammogramd(keys)({"image": case.image, key: case.mask})
@@ -131,7 +131,7 @@ def test_a_mask_of_another_size(case, tmp_path):
         (1, "not a mask"),
         ({"circle": [1, 2]}, "not a circle"),
         ({"box": [5, 5, 1, 1]}, "malformed"),
-        ({"polygon": []}, "not a mask"),
+        ({"oval": []}, "not a mask"),
     ],
 )
 def test_a_bad_mask_names_its_image(case, mask, cause):
@@ -157,7 +157,7 @@ def test_mix_ups_are_refused(case):
         (lambda: mm.LoadMammogramd("image", frame=-1), "frame"),
         (lambda: mm.PrepareMammogram(size=(1, 2, 3)), "size"),
         (lambda: mm.PrepareMammogramd("image", size=10**6), "size"),
-        (lambda: mm.PrepareMammogram(mask=True), "follows its image"),
+        (lambda: mm.PrepareMammogramd("image", channels=2), "channels"),
         (lambda: mm.Clahe(clip_limit=0), "clip_limit"),
         (lambda: mm.ExtractRois(iou=50), "iou"),
     ],

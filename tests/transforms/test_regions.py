@@ -76,9 +76,8 @@ def test_rois_on_paper():
         [100, 100, 108, 200],  # thin, so its height sets the side
         [100, 102, 108, 200],  # overlaps the first
         [470, 580, 520, 610],  # over the corner
-        [900, 900, 950, 950],  # outside
     ]
-    crops = mm.ExtractRois(size=140)(image, boxes, [0.8, 0.7, 0.9, 1.0])
+    crops = mm.ExtractRois(size=140)(image, boxes, [0.8, 0.7, 0.9])
     assert crops.shape == (5, 1, 140, 140) and crops.meta["roi_valid"].tolist() == [True, True, False, False, False]
     assert crops.meta["roi_boxes"][:2].tolist() == [[430, 530, 500, 600], [34, 80, 174, 220]]
     assert torch.equal(crops[1], image[:, 80:220, 34:174]) and not crops[2:].any()
@@ -105,7 +104,12 @@ def test_rois_from_a_mask(case):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [((), "needs boxes"), (([[1, 2, 3]],), "malformed"), (([[1, 2, 3, 4]], [0.5, 0.1]), "as many scores")],
+    [
+        ((), "needs boxes"),
+        (([[340, 10, 400, 50]],), "outside the image, which has 420 rows"),
+        (([[1, 2, 3]],), "malformed"),
+        (([[1, 2, 3, 4]], [0.5, 0.1]), "as many scores"),
+    ],
 )
 def test_bad_boxes_name_the_image(case, arguments, cause):
     with pytest.raises(mm.InputError, match=f"view.dcm.*{cause}"):

@@ -85,9 +85,24 @@ def test_prepare_antialiases(tmp_path):
     assert np.allclose(out, 0.5)
 
 
+def test_full_resolution_is_the_turned_crop(case):
+    full = mm.PrepareMammogramd(KEYS, size=None)(case.item)
+    separate = Compose(PIPELINES["both"]())(case.item)
+    assert all(torch.equal(full[key], separate[key]) for key in KEYS) and full["boxes"] == separate["boxes"]
+
+
+@both_layouts
+def test_three_channels_repeat_the_image_and_not_the_mask(case, transpose):
+    gray, colour = (mm.PrepareMammogramd(KEYS, (80, 50), channels=n, transpose=transpose)(case.item) for n in (1, 3))
+    assert torch.equal(colour["image"], gray["image"].repeat(3, 1, 1)) and torch.equal(colour["mask"], gray["mask"])
+    colour["image"][0] = 0  # as a normalisation by channel does
+    assert colour["image"][1].any()
+
+
 def test_half_resolution_changes_pixels_a_little_and_coordinates_not_at_all(case, tmp_path):
-    item = {**case.item, "image": write_dicom(tmp_path / "a.dcm", case.stored, "JPEG 2000")}
-    full, half = (mm.PrepareMammogramd(KEYS, 100, crop=False, half_resolution=h)(item) for h in (False, True))
+    item = {**case.item, "image": write_dicom(tmp_path / "a.dcm", cv2.resize(case.stored, (1320, 1680)), "JPEG 2000")}
+    item["mask"] = {"circle": [1000, 800, 60]}
+    full, half = (mm.PrepareMammogramd(KEYS, 256, **options)(item) for options in ({"half_resolution": False}, {}))
     assert 0 < (full["image"] - half["image"]).abs().mean() < 0.003
     assert torch.equal(full["mask"], half["mask"]) and full["boxes"] == half["boxes"]
 
@@ -144,7 +159,7 @@ def test_a_prediction_of_the_wrong_size_is_refused(case):
 def test_boxes_keep_their_form_and_their_scores(case, form):
     for given, right in [([[10, 20, 30, 50, 7]], [[300, 20, 320, 50, 7]]), ([], [])]:
         item = {"image": case.view.image[None], "bbox": form(given)}
-        moved = mm.OrientBreastd(["image", "bbox"])(item)["bbox"]
+        moved = mm.OrientBreastd("image", box_keys="bbox")(item)["bbox"]
         assert type(moved) is type(form(given))
         assert np.asarray(json.loads(moved) if form is json.dumps else moved).tolist() == right
 

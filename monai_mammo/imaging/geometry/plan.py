@@ -81,28 +81,28 @@ class Plan:
         top, left, bottom, right = self.crop
         return self.size != (bottom - top, right - left)
 
-    def apply(self, scan: DecodedImage, nearest: bool = False, threads: int = 1) -> np.ndarray:
+    def apply(self, image: DecodedImage, nearest: bool = False, threads: int = 1) -> np.ndarray:
         """The planned image. Interpolated or looked-up values are float32, and others keep their type."""
-        picks = scan.full_shape is None and (nearest or not self.resizes)
-        if picks and scan.table is None and self == Plan.cut(self.shape, self.crop):
-            return scan.pixels[self.window]  # a view, as MONAI's crops are
-        out = np.empty(self.canvas, scan.pixels.dtype if picks else np.float32)
+        picks = image.level == 0 and (nearest or not self.resizes)
+        if picks and image.table is None and self == Plan.cut(self.shape, self.crop):
+            return image.pixels[self.window]  # a view, as MONAI's crops are
+        out = np.empty(self.canvas, image.pixels.dtype if picks else np.float32)
         inner = out[: self.size[0], : self.size[1]]
         if not picks:
-            resample_smooth(scan, self.crop, self.flip, inner, threads)
+            resample_smooth(image, self.crop, self.flip, inner, threads)
         elif self.resizes:
-            resample_nearest(scan.pixels[self.window], self.flip, inner)
+            resample_nearest(image.pixels[self.window], self.flip, inner)
         else:
-            _copy(scan.pixels[self.window], self.flip, inner)
-        if picks and scan.table is not None:
-            out = scan.shown(out)
+            _copy(image.pixels[self.window], self.flip, inner)
+        if picks and image.table is not None:
+            out = image.shown(out)
         out[self.size[0] :] = out[:, self.size[1] :] = 0
         return out
 
-    def undo(self, image: np.ndarray, nearest: bool = False, threads: int = 1, fill: float = 0) -> np.ndarray:
+    def undo(self, planned: np.ndarray, nearest: bool = False, threads: int = 1, fill: float = 0) -> np.ndarray:
         """A planned image back on the original pixels, with `fill` outside the crop."""
-        inner = image[: self.size[0], : self.size[1]]
-        out = np.zeros(self.shape, np.float32 if self.resizes and not nearest else image.dtype)
+        inner = planned[: self.size[0], : self.size[1]]
+        out = np.zeros(self.shape, np.float32 if self.resizes and not nearest else planned.dtype)
         if fill:
             out.fill(fill)
         if not self.resizes:

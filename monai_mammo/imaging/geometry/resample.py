@@ -13,23 +13,23 @@ Box = tuple[int, int, int, int]
 """Top, left, bottom and right, in pixels; the last two are not included."""
 
 STRIP_PIXELS = 1 << 18
-ROUNDING = 1e-5  # the weights may sum to a hair over 1, and white must stay white
+WEIGHT_ERROR = 1e-5  # the weights may sum to a hair over 1, and white must stay white
 
 
-def resample_smooth(scan: DecodedImage, crop: Box, flip: bool, out: np.ndarray, threads: int = 1) -> None:
-    """Fill ``out`` with the ``crop`` of a scan: the mean over each pixel's area to shrink, linear to enlarge.
+def resample_smooth(image: DecodedImage, crop: Box, flip: bool, out: np.ndarray, threads: int = 1) -> None:
+    """Fill `out` with the `crop` of an image: the mean over each pixel's area to shrink, linear to enlarge.
 
     A resize is one sparse matrix on each side of the image. Strips of rows go through the look-up table and both
     matrices while they are in the cache, so no float copy of the image is ever made.
     """
-    if scan.full_shape is None and out.shape[0] >= crop[2] - crop[0] and out.shape[1] >= crop[3] - crop[1]:
-        part = scan.shown(scan.pixels[crop[0] : crop[2], crop[1] : crop[3]])
+    if image.level == 0 and out.shape[0] >= crop[2] - crop[0] and out.shape[1] >= crop[3] - crop[1]:
+        part = image.shown(image.pixels[crop[0] : crop[2], crop[1] : crop[3]])
         cv2.resize(cv2.flip(part, 1) if flip else part, out.shape[::-1], dst=out)  # it is faster only at enlarging
         return
-    top, left, bottom, right = crop if scan.full_shape is None else [(edge + 0.5) / 2 for edge in crop]
-    row_taps, row_weights = find_taps(top, bottom, out.shape[0], scan.pixels.shape[0])
-    column_taps, column_weights = find_taps(left, right, out.shape[1], scan.pixels.shape[1])
-    pixels = scan.pixels[:, column_taps[0, 0] : column_taps[-1, -1] + 1]
+    top, left, bottom, right = map(image.in_pixels, crop)
+    row_taps, row_weights = find_taps(top, bottom, out.shape[0], image.pixels.shape[0])
+    column_taps, column_weights = find_taps(left, right, out.shape[1], image.pixels.shape[1])
+    pixels = image.pixels[:, column_taps[0, 0] : column_taps[-1, -1] + 1]
     order = slice(None, None, -1 if flip else 1)
     across = as_matrix(column_taps[order] - column_taps[0, 0], column_weights[order], pixels.shape[1])
     step = max(1, int(STRIP_PIXELS / pixels.shape[1] / max(1, (bottom - top) / out.shape[0])))
@@ -38,10 +38,10 @@ def resample_smooth(scan: DecodedImage, crop: Box, flip: bool, out: np.ndarray, 
         for start in starts:
             rows = slice(start, start + step)
             taps = row_taps[rows]
-            strip = scan.shown(pixels[taps[0, 0] : taps[-1, -1] + 1])
+            strip = image.shown(pixels[taps[0, 0] : taps[-1, -1] + 1])
             down = as_matrix(taps - taps[0, 0], row_weights[rows], len(strip))
             turned = across @ cv2.transpose(down @ strip)
-            if 1 < turned.max() < 1 + ROUNDING:
+            if 1 < turned.max() < 1 + WEIGHT_ERROR:
                 np.minimum(turned, 1, out=turned)
             out[rows] = cv2.transpose(turned)
 
@@ -49,7 +49,7 @@ def resample_smooth(scan: DecodedImage, crop: Box, flip: bool, out: np.ndarray, 
 
 
 def resample_nearest(pixels: np.ndarray, flip: bool, out: np.ndarray) -> None:
-    """Fill ``out`` with the pixel under each of its pixels' centres. Any type of value is kept as it is."""
+    """Fill `out` with the pixel under each of its pixels' centres. Any type of value is kept as it is."""
     rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(pixels.shape, out.shape))
     columns = pixels.shape[1] - 1 - columns if flip else columns
     # Whole rows copy quickly and single columns do not, so columns are picked where there are fewer rows.
@@ -60,7 +60,7 @@ def resample_nearest(pixels: np.ndarray, flip: bool, out: np.ndarray) -> None:
 
 
 def find_taps(start: float, stop: float, count: int, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each of ``count`` new pixels between two edges, the old pixels that it covers and its share of each."""
+    """For each of `count` new pixels between two edges, the old pixels that it covers and its share of each."""
     scale = (stop - start) / count
     reach = max(scale, 1) / 2  # a window one old pixel wide gives linear interpolation
     centres = start + (np.arange(count)[:, None] + 0.5) * scale
@@ -71,6 +71,6 @@ def find_taps(start: float, stop: float, count: int, length: int) -> tuple[np.nd
 
 
 def as_matrix(taps: np.ndarray, weights: np.ndarray, length: int) -> csr_array:
-    """The matrix that makes new pixels from ``length`` old ones."""
+    """The matrix that makes new pixels from `length` old ones."""
     starts = np.arange(0, taps.size + 1, taps.shape[1], dtype=np.int32)
     return csr_array((weights.ravel(), taps.ravel(), starts), shape=(len(taps), length))

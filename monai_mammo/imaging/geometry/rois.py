@@ -16,11 +16,15 @@ def mask_boxes(mask: np.ndarray) -> np.ndarray:
     return boxes
 
 
+def touches_image(boxes: np.ndarray, shape: Shape) -> np.ndarray:
+    """For each box, whether any of it lies on an image of `shape`."""
+    return (boxes[:, :2] < shape[::-1]).all(1) & (boxes[:, 2:4] > 0).all(1)
+
+
 def best_boxes(boxes: np.ndarray, scores: np.ndarray, shape: Shape, count: int, iou: float) -> np.ndarray:
-    """Up to ``count`` boxes, clipped to the image, best first. None overlaps a better one by more than ``iou``."""
+    """Up to `count` boxes, clipped to the image, best first. None overlaps a better one by more than `iou`."""
     boxes = boxes[np.argsort(-scores, kind="stable")]
-    inside = (boxes[:, :2] < shape[::-1]).all(1) & (boxes[:, 2:] > 0).all(1)
-    boxes = np.clip(boxes[inside], 0, shape[::-1] * 2)
+    boxes = np.clip(boxes[touches_image(boxes, shape)], 0, shape[::-1] * 2)
     kept: list[np.ndarray] = []
     while len(boxes) and len(kept) < count:
         best, boxes = boxes[0], boxes[1:]
@@ -32,7 +36,7 @@ def best_boxes(boxes: np.ndarray, scores: np.ndarray, shape: Shape, count: int, 
 
 
 def square(box: np.ndarray, margin: int, shape: Shape) -> Box:
-    """The square around a box with ``margin`` on every side, moved inside the image, and clipped if larger."""
+    """The square around a box with `margin` on every side, moved inside the image, and clipped if larger."""
     side = max(1, round(max(box[2:] - box[:2]) + 2 * margin))
     left, top = (
         max(0, min(round(centre - side / 2), length - side))

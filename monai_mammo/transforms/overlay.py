@@ -1,0 +1,81 @@
+"""Making sure that a mask lies on the same pixels as its image, before the two are used together."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monai_mammo.errors import InputError
+from monai_mammo.imaging.io.annotations import fit_mask
+from monai_mammo.imaging.io.decoded import DecodedImage
+from monai_mammo.imaging.resolution import decode_for
+from monai_mammo.transforms.tensors import TensorImage, is_from_our_loader
+
+GEOMETRY_META = ("affine", "original_affine", "spatial_shape", "transposed")
+CORNER_TOLERANCE = 0.005  # as a fraction of the file's side
+
+
+def overlay(mask: TensorImage, image: TensorImage) -> TensorImage:
+    """A mask, or a further image, with the axes and the size of the image that it follows.
+
+    Raises:
+        InputError: the two were moved differently, or the order of the mask's axes is unknown.
+    """
+    if image.transposed and not is_from_our_loader(mask.meta):
+        mask = replace(mask, channels=_swap(mask), transposed=True)  # it has MONAI's layout, like its image
+    check_moved_alike(mask, image)
+    if needs_swap(mask, image):
+        return _with_geometry_of(image, mask, _swap(mask))
+    if mask.shape == image.shape:
+        return mask
+    channels = [decode_for(None, channel) for channel in mask.channels]
+    fitted = [replace(c, pixels=fit_mask(c.pixels, image.shape, mask.name, image.name)) for c in channels]
+    return _with_geometry_of(image, mask, fitted)
+
+
+def needs_swap(mask: TensorImage, image: TensorImage) -> bool:
+    """Whether rows and columns must be swapped, because only one of the two came from MONAI's `LoadImage`.
+
+    That loader swaps the axes of most formats and does not record it, so only the shapes can show it.
+
+    Raises:
+        InputError: the shapes do not show it, as for a square image.
+    """
+    other, ours = (mask, image) if mask.is_from_other_loader else (image, mask)
+    if not (other.is_from_other_loader and is_from_our_loader(ours.meta)) or ours.transposed or other.was_swapped:
+        return False
+    fits, fits_swapped = mask.shape == image.shape, mask.shape[::-1] == image.shape
+    if fits != fits_swapped and (fits or (other is mask and not mask.operations)):
+        return fits_swapped
+    raise InputError(
+        f"{other.name} was read by MONAI's LoadImage, which swaps rows and columns, and {ours.name} by LoadMammogram, "
+        'which does not. Load both with LoadMammogramd(["image", "mask"]), or put Transposed(key, (0, 2, 1)) after '
+        "LoadImaged."
+    )
+
+
+def check_moved_alike(mask: TensorImage, image: TensorImage) -> None:
+    """Refuse a mask that shows another part of its file than the image does, or shows it another way round."""
+    if not (mask.operations or image.operations):
+        return
+    first, second = _corners(mask), _corners(image)
+    if first is not None and second is not None and np.abs(first - second).max() > CORNER_TOLERANCE:
+        raise InputError(
+            f"{image.name}: it was not flipped, cropped and resized as its mask was, so they do not overlay. "
+            "Load the two together, and give both keys to each transform that moves pixels."
+        )
+
+
+def _corners(image: TensorImage) -> np.ndarray | None:
+    """Where three of its corners lie in its file."""
+    to_file, (rows, columns) = image.to_file(), image.shape
+    return None if to_file is None else to_file @ [[-0.5, rows - 0.5, -0.5], [-0.5, -0.5, columns - 0.5], [1, 1, 1]]
+
+
+def _swap(mask: TensorImage) -> list[DecodedImage]:
+    return [replace(channel, pixels=channel.pixels.T) for channel in mask.channels]
+
+
+def _with_geometry_of(image: TensorImage, mask: TensorImage, channels: list[DecodedImage]) -> TensorImage:
+    meta = {key: value for key, value in mask.meta.items() if key not in GEOMETRY_META}
+    meta |= {key: value for key, value in image.meta.items() if key in GEOMETRY_META}
+    return replace(mask, channels=channels, meta=meta, transposed=image.transposed)
