@@ -59,6 +59,11 @@ def class_name(value: object) -> str:
     return re.sub(r"^(-?\d+)([.,]0*)?(e\+00)?$", r"\1", text)
 
 
+def is_class(name: str) -> bool:
+    """Whether a `class_name` is anything but a fraction or a list."""
+    return not re.fullmatch(r"-?\d*[.,]\d+(e-\d+|_?%)?|\de-\d+|(\w*\()?\[.*", name)
+
+
 def is_among(name: str, classes: Collection[str]) -> bool:
     """Whether a class is one of these. BI-RADS 4 includes 4a, 4b and 4c."""
     return name in classes or (name in ("4a", "4b", "4c") and "4" in classes)

@@ -12,7 +12,18 @@ Aliases = Mapping[str, Sequence[str]]
 
 # Names are compared whole, without letter case, spaces and punctuation, so `subjectId` is `subject_id`.
 ALIASES: Aliases = {
-    "label": ("labels", "y_true", "target", "targets", "truth", "true_label", "true_class", "ground_truth", "gt"),
+    "label": (
+        "labels",
+        "y_true",
+        "target",
+        "targets",
+        "truth",
+        "true_label",
+        "true_class",
+        "ground_truth",
+        "gt",
+        "malignant_label",
+    ),
     "score": (
         "scores",
         "y_score",
@@ -23,6 +34,7 @@ ALIASES: Aliases = {
         "probabilities",
         "prob",
         "probs",
+        "malignant_pred",
     ),
     "logit": ("logits",),
     "prediction": (
@@ -40,6 +52,7 @@ ALIASES: Aliases = {
     "patient_id": ("subject_id", "patient"),
     "study_id": ("exam_id",),
     "laterality": ("side",),
+    "breast_id": ("prediction_id",),
     "view": ("view_position",),
 }
 
@@ -51,15 +64,24 @@ class Roles:
         named: the columns that the user named, by role. An empty name means that no column has that role.
         aliases: the usual names of each role, beside our own.
         prefix: what stands before a role in the option that names it, such as `"labels_"`.
+        preferred: columns that the user named for several tables at once, which this table need not have.
     """
 
-    def __init__(self, named: Mapping[str, str | None], aliases: Aliases = ALIASES, prefix: str = "") -> None:
+    def __init__(
+        self,
+        named: Mapping[str, str | None],
+        aliases: Aliases = ALIASES,
+        prefix: str = "",
+        preferred: Mapping[str, str] | None = None,
+    ) -> None:
         self.named = {role: name for role, name in named.items() if name is not None}
-        self.aliases, self.prefix = aliases, prefix
+        self.aliases, self.prefix, self.preferred = aliases, prefix, preferred or {}
 
     def names(self, role: str) -> tuple[str, ...]:
         """The names that a column with this role can have."""
-        return (self.named[role],) if role in self.named else (role, *self.aliases.get(role, ()))
+        if role in self.named:
+            return (self.named[role],)
+        return (self.preferred.get(role, role), role, *self.aliases.get(role, ()))
 
     def option(self, role: str, column: str = "NAME") -> str:
         return column_option(self.prefix + role, column)
@@ -73,11 +95,12 @@ class Roles:
         """The different columns that could have this role."""
         if role in self.named:
             return [self.named[role]] if self.named[role] else []
-        if role in table:
-            return [role]
+        if own := [name for name in (self.preferred.get(role, role), role) if name in table]:
+            return own[:1]
         found: list[str] = []
+        taken = [column_key(name) for name in (*self.named.values(), *self.preferred.values())]
         for name in self.aliases.get(role, ()):
-            free = name in table and column_key(name) not in map(column_key, self.named.values())
+            free = name in table and column_key(name) not in taken
             if free and not any(np.array_equal(table.raw(name), table.raw(other)) for other in found):
                 found.append(name)
         return found
@@ -111,7 +134,7 @@ def renamed(table: Table, columns: Mapping[str, str | None]) -> Table:
     changed = {role: name for role, name in columns.items() if name != role and (name or role in table)}
     if not changed:
         return table
-    found = {role: (table.header(name), table.raw(name)) for role, name in changed.items() if name}
+    found = {role: (table.header(name), table.values[column_key(name)]) for role, name in changed.items() if name}
     return table.without(changed).with_columns(found)
 
 

@@ -1,11 +1,45 @@
-"""The ids of images: their usual column names, and what stands in where there are none."""
+"""Ids: numbering them, matching them between tables, and what stands in where there are none."""
 
 import os
+import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
+
+import numpy as np
+
+from monai_mammo.tables.cells import unwrapped
 
 ALIASES = {"laterality": "side", "study_id": "exam_id", "patient_id": "subject_id"}
+# An image file's extension, the ".0" of a number that became a float, and leading zeros that a spreadsheet dropped.
+DECORATION = re.compile(r"\.(dcm|dicom|png|jpe?g|tiff?|pgm|npy|nii(\.gz)?)$|(?<=\d)\.0$|^0+(?=\d+$)")
+
+
+def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A code for each value, and the distinct values."""
+    import pandas as pd  # slow to import, and plain arrays of labels and scores never need it
+
+    codes, distinct = pd.factorize(values)
+    if len(codes) and codes.min() < 0:  # asking for this at once costs a pass over every column that has no gap
+        return pd.factorize(values, use_na_sentinel=False)
+    return codes, distinct
+
+
+def matching_codes(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A code for each id of `wanted` and then of `known`, equal where the ids are.
+
+    If some of `wanted` are not found as they are written, letter case, `DECORATION` and the folders that only one side
+    has are ignored, provided that no two ids of one side then become equal.
+    """
+    codes, ids = factorize(np.concatenate([wanted, known]))
+    sides = [np.flatnonzero(np.bincount(part, minlength=1)) for part in np.split(codes, [len(wanted)])]
+    if np.isin(*sides).all():
+        return codes
+    paths = [normalize("NFC", unwrapped(text)).casefold().replace("\\", "/").split("/") for text in ids]
+    depth = min(map(len, paths))
+    plain = factorize(np.array([DECORATION.sub("", "/".join(path[-depth:])) for path in paths], dtype=object))[0]
+    return plain[codes] if all(np.bincount(plain[side], minlength=1).max() <= 1 for side in sides) else codes
 
 
 def file_ids(paths: Sequence[str]) -> list[str]:

@@ -92,7 +92,7 @@ def pool(tables: Sequence[Table]) -> Table:
 def _joined(columns: list[np.ndarray]) -> np.ndarray:
     """Where the columns' rows differ in shape, each row becomes a cell, and reading it names the odd one."""
     if len({column.shape[1:] for column in columns}) == 1:
-        return np.concatenate(columns)
+        return np.concatenate(list(map(np.asarray, columns)))
     return np.fromiter((row for column in columns for row in column), dtype=object)
 
 
@@ -147,6 +147,8 @@ def _array(source: str, name: object, values: Any) -> np.ndarray:
             with suppress(ValueError, TypeError):
                 return np.asarray(values)
         return np.fromiter(values, dtype=object, count=len(values))
+    if hasattr(values, "iloc") and values.ndim == 1 and values.dtype.kind == "O":
+        return values.values
     array = np.asarray(values)
     if array.ndim == 0:
         raise InputError(f"{source}: {name} is a single value. Give a list or an array with one value per case.")

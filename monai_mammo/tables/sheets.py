@@ -23,7 +23,8 @@ HEAD_ROWS = 100  # how far down the header may stand
 HEAD_CHARACTERS = 130_000  # the csv module takes no longer cell
 SEPARATORS = ",;\t|"
 TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
-QUOTING = "Quote any cell that holds the separator, and close every quote."
+TOO_LONG = "it has more cells than the header. Delete stray cells, and quote any cell that holds the separator."
+STRAY_QUOTE = 'Remove it, or quote the whole cell and write the mark twice ("").'
 
 
 class Sheet(NamedTuple):
@@ -65,7 +66,7 @@ def read_sheet(path: Path, unmet: Callable[[list[str]], int], max_rows: int) -> 
     keep = _data_rows(path, grid, header)
     columns = [(name, column if len(keep) == len(column) else column[keep]) for name, column in zip(header.names, grid)]
     if "'" in header.text and re.search(r"'[=+\-@]", header.text):
-        columns = [(name, np.array(list(map(unescape, column)), dtype=object)) for name, column in columns]
+        columns = [(name, np.array(list(map(unescape, column.tolist())), dtype=object)) for name, column in columns]
     return Sheet(columns, keep + header.row + 2, header.usual_mark)
 
 
@@ -102,24 +103,32 @@ def _grid(path: Path, header: Header, max_rows: int) -> list[np.ndarray]:
         raise InputError(f"{path}: it is over the limit of {MAX_COLUMNS:,} columns. Keep only the needed ones.")
     if lines * (width - 1) > len(text) + MAX_UNWRITTEN_CELLS:
         raise InputError(f"{path}: most rows are empty or far shorter than the header. Delete the stray cells.")
+    # A first row of words keeps every cell as text. pandas 3.1 reads that six times as fast as with dtype=str.
+    words = separator.join(["text"] * width)
     try:
         frame = pd.read_csv(
-            io.BytesIO(text.encode()),
+            io.BytesIO(f"{words}\n{text}".encode()),
             sep=separator,
-            names=range(width),
-            dtype=object,
+            header=None,
+            low_memory=False,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
         )
     except pd.errors.ParserError as error:
-        raise InputError(f"{path}: {str(error).split('error: ')[-1].strip()}. {QUOTING}") from error
-    grid = [frame[i].to_numpy()[header.row + 1 :] for i in range(width)]
-    if len(frame) < lines + (not text.endswith("\n")):
+        if line := re.search(r"in line (\d+)", str(error)):
+            raise InputError(f"{path}, row {int(line[1]) - 1}: {TOO_LONG}") from error
+        if row := re.search(r"starting at row (\d+)", str(error)):
+            raise InputError(
+                f"{path}, row {row[1]}: a quote mark opens here and never closes. {STRAY_QUOTE}"
+            ) from error
+        raise InputError(f"{path}: not a readable table ({str(error).strip()}). Save it again as CSV.") from error
+    grid = [frame[i].values[header.row + 2 :] for i in range(width)]
+    if len(frame) <= lines - text.endswith("\n") + 1:
         _check_quotes(path, grid, header)
     for column in grid[len(header.names) :]:
         if (extra := np.flatnonzero(column != "")).size:
-            raise InputError(f"{header.place(path, extra[0])}: it has more cells than the header. {QUOTING}")
+            raise InputError(f"{header.place(path, extra[0])}: {TOO_LONG}")
     return grid[: len(header.names)]
 
 
@@ -128,6 +137,7 @@ def _check_quotes(path: Path, grid: list[np.ndarray], header: Header) -> None:
     separator = re.escape(header.separator)
     spaced = header.text.count(f"{header.separator} ") > header.text.count(header.separator) / 2
     between_cells = re.compile(separator if spaced else f"{separator}(?! )")  # prose has a space after its commas
+    grid = list(map(np.asarray, grid))
     for i in sorted({i for column in grid for i, cell in enumerate(column) if "\n" in cell}):
         cells = [column[i] for column in grid]
         least = max(place or 1 for place, cell in enumerate(cells) if cell)
@@ -135,7 +145,7 @@ def _check_quotes(path: Path, grid: list[np.ndarray], header: Header) -> None:
         if sum(len(between_cells.findall(line)) >= least for line in lines) > 1:
             raise InputError(
                 f"{header.place(path, i)}: a quote mark opens here and closes {len(lines) - 1:,} lines later, which "
-                'hides the rows between. Remove it, or quote the whole cell and write the mark twice ("").'
+                f"hides the rows between. {STRAY_QUOTE}"
             )
 
 
@@ -164,8 +174,11 @@ def _is_remark(filled: list[str]) -> bool:
 def _is_total(path: Path, grid: list[np.ndarray], rows: np.ndarray, header: Header) -> bool:
     """Whether the last row is called a total and is one. A case may be called "total" too."""
     above, last = rows[:-1], rows[-1]
-    first, *others = (column for column in grid if column[last].strip())
-    if not TOTAL.fullmatch(first[last].strip()) or any(TOTAL.fullmatch(cell.strip()) for cell in first[above]):
+    filled = [column for column in grid if column[last].strip()]
+    if not TOTAL.fullmatch(filled[0][last].strip()):
+        return False
+    first, *others = map(np.asarray, filled)
+    if any(TOTAL.fullmatch(cell.strip()) for cell in first[above]):
         return False
     if all(_sums_up(column[last], column[above], header.usual_mark) for column in others):
         return True

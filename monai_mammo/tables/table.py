@@ -13,23 +13,13 @@ import numpy as np
 
 from monai_mammo.errors import InputError, listing, option
 from monai_mammo.tables import cells
-from monai_mammo.tables.ids import ALIASES
+from monai_mammo.tables.ids import ALIASES, factorize
 
 
 @lru_cache(maxsize=4096)
 def column_key(name: object) -> str:
     """What is left of a column's name without case, spaces and punctuation: `Patient ID` is `patient_id`."""
     return re.sub(r"[\W_]", "", str(name).casefold())
-
-
-def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A code for each value, and the distinct values."""
-    import pandas as pd  # slow to import, and plain arrays of labels and scores never need it
-
-    codes, distinct = pd.factorize(values)
-    if len(codes) and codes.min() < 0:  # asking for this at once costs a pass over every column that has no gap
-        return pd.factorize(values, use_na_sentinel=False)
-    return codes, distinct
 
 
 def _short(source: str) -> str:
@@ -53,7 +43,7 @@ class Table:
     """Columns of equal length, found by name in any spelling."""
 
     source: str
-    values: dict[str, np.ndarray]  # by column_key
+    values: dict[str, np.ndarray]  # by column_key; text may stay in pandas's compact arrays until `raw` is asked for it
     headers: dict[str, str]  # column_key to the name as it was written
     size: int
     rows: np.ndarray | None = None  # each row's number in its file; None counts from 0, as Python does
@@ -90,9 +80,10 @@ class Table:
         if name not in self:
             found = listing(self.headers.values(), 30)
             raise InputError(f"{self.source}: there is no column {name!r}. Its columns are: {found}.")
-        values = self.values[key := column_key(name)]
+        values = np.asarray(self.values[key := column_key(name)])
         if values.dtype == object and values.ndim == 1 and self.size and _is_nested(values[0]):
-            values = self.values[key] = _stacked(values)
+            values = _stacked(values)
+        self.values[key] = values
         return values
 
     def header(self, name: str) -> str:
@@ -173,10 +164,16 @@ class Table:
         """The cells as stripped text, "" where blank."""
         return np.array(self._texts(self._flat(name)), dtype=object)
 
+    def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A code for each row, and the cells that the codes stand for, in the order in which they first occur."""
+        stored = self.values.get(column_key(name))
+        codes, distinct = factorize(self._flat(name) if isinstance(stored, np.ndarray | None) else stored)
+        return codes, np.asarray(distinct)
+
     def groups(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A code for each row, and the sorted texts that the codes stand for. Row order plays no part."""
         if name not in self._groups:
-            codes, distinct = factorize(self._flat(name))
+            codes, distinct = self.distinct(name)
             texts = self._texts(distinct)
             if not "".join(texts).isascii():  # macOS stores an accent apart from its letter
                 texts = [normalize("NFC", text) for text in texts]
@@ -189,7 +186,7 @@ class Table:
 
     def _lookup(self, name: str, meaning: Callable[[str], Any], problem: str, kind: type = bool) -> np.ndarray:
         """Translate each distinct cell once. `meaning` gives None for a cell that it does not know."""
-        codes, distinct = factorize(self._flat(name))
+        codes, distinct = self.distinct(name)
         meanings = [meaning(cells.class_name(value)) for value in distinct.tolist()]
         self.check(np.array([m is None for m in meanings], dtype=bool)[codes], name, problem)
         return np.array(meanings, kind)[codes]
@@ -214,7 +211,7 @@ class Table:
         wanted = {cells.LABELS.get(text) for text in positive if text in ("0", "1")} - {None}
 
         def member(text: str) -> bool | None:
-            if text in cells.NO_CLASS or re.fullmatch(r"-?\d*[.,]\d+(e-\d+)?", text):
+            if text in cells.NO_CLASS or not cells.is_class(text):
                 return None
             return cells.is_among(text, positive) or cells.LABELS.get(text) in wanted
 

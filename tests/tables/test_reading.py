@@ -79,6 +79,7 @@ def test_a_workbook_with_two_such_tables_is_ambiguous(tmp_path):
         (CLEAN.replace(",L,", ",both,"), "not a side"),
         (CLEAN.replace("score", "prob"), "no column 'score'.*prob"),
         (CLEAN.replace("laterality", "Score"), "twice"),
+        (CLEAN.replace("NA", '"NA'), "row 4: a quote mark opens here and never closes"),
         ("", "empty"),
     ],
 )
@@ -224,7 +225,7 @@ def test_compressed_files(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("cells", "message"), [(["XFD1048576"], "line 1048576"), ([f"XFD{i}" for i in range(1, 999)], "lie far")]
+    ("cells", "message"), [(["XFD1048576"], "row 1048576"), ([f"XFD{i}" for i in range(1, 999)], "lie far")]
 )
 def test_far_cells_in_a_workbook_are_refused(tmp_path, cells, message):
     book = openpyxl.Workbook()
