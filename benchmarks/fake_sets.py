@@ -1,5 +1,6 @@
-"""Synthetic tables in each data set's published layout, for tests and benchmarks. No image files are written."""
+"""Synthetic tables in each data set's published layout, for tests and benchmarks. None has real images."""
 
+import plistlib
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ def mias(root: Path, images: int, seed: int = 0) -> Path:
 
 
 def _views(images: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The patient's number, the side and the view of four views a patient."""
+    """The patient's number, the side and the view of four views per patient."""
     index = np.arange(images)
     return index // 4, np.array(["L", "R"])[index // 2 % 2], np.array(["CC", "MLO"])[index % 2]
 
@@ -90,7 +91,9 @@ def cbis_ddsm(root: Path, images: int, seed: int = 0) -> Path:
         case = f"{kind.title()}-{'Test' if split == 'test' else 'Training'}_P_{patient:05d}_{side}_{view}"
         names = [case, *(f"{case}_{lesion + 1}" for lesion in range(1 + (number % 7 == 0)))]
         uids = [f"1.2.826.0.1.{rng.integers(10**17)}{rng.integers(10**17)}" for _ in names]
-        series += [(uid, 1 + (name != case), f"./CBIS-DDSM/{name}/study/series") for name, uid in zip(names, uids)]
+        series += [
+            (uid, name, 1 + (name != case), f"./CBIS-DDSM/{name}/study/series") for name, uid in zip(names, uids)
+        ]
         for name, uid in zip(names[1:], uids[1:]):
             row = {
                 "patient_id": f"P_{patient:05d}",
@@ -106,7 +109,7 @@ def cbis_ddsm(root: Path, images: int, seed: int = 0) -> Path:
             tables.setdefault(f"{kind}_case_description_{split}_set.csv", []).append(row)
     for name, rows in tables.items():
         pd.DataFrame(rows).to_csv(root / name, index=False)
-    metadata = pd.DataFrame(series, columns=["Series UID", "Number of Images", "File Location"])
+    metadata = pd.DataFrame(series, columns=["Series UID", "Subject ID", "Number of Images", "File Location"])
     metadata.to_csv(root / "metadata.csv", index=False)
     return root
 
@@ -124,3 +127,26 @@ def csv(root: Path, images: int, seed: int = 0) -> Path:
     }
     pd.DataFrame(columns).to_csv(root / "cases.csv", index=False)
     return root
+
+
+def inbreast(root: Path, images: int, seed: int = 0) -> Path:
+    """The image files are empty: only their names are read."""
+    rng = np.random.default_rng(seed)
+    for folder in ("AllDICOMs", "AllXML"):
+        (root / folder).mkdir()
+    grades = _by_breast(rng.choice(["1", "2", "3", "4a", "4c", "5", "6"], images), images)
+    lines = ["Patient ID;Patient age;Laterality;View;Acquisition date;File Name;ACR;Bi-Rads"]
+    for name, (patient, side, view, grade) in enumerate(zip(*_views(images), grades), 20586908):
+        lines.append(f"removed;removed;{side};{view};201001;{name};{patient % 4 + 1};{grade}")
+        (root / "AllDICOMs" / f"{name}_{patient:016x}_MG_{side}_{view[:2]}_ANON.dcm").touch()
+        if grade != "1":
+            sizes = [rng.integers(20, 200), *[1] * rng.integers(20)]  # a mass, and calcifications of one point each
+            write_outlines(root / "AllXML" / f"{name}.xml", [rng.uniform(0, 2500, (size, 2)) for size in sizes])
+    (root / "INbreast.csv").write_bytes("\r\n".join(lines).encode())
+    return root
+
+
+def write_outlines(path: Path, outlines: list) -> None:
+    """An outline file as OsiriX writes it."""
+    regions = [{"Name": "Mass", "Point_px": [f"({x:f}, {y:f})" for x, y in points]} for points in outlines]
+    path.write_bytes(plistlib.dumps({"Images": [{"ImageIndex": 0, "ROIs": regions}]}))

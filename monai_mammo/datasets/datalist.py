@@ -1,8 +1,8 @@
 """From a data set's listing to the items of one split."""
 
 import os
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 from itertools import chain, repeat
 from numbers import Integral
 from pathlib import Path
@@ -10,22 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from monai_mammo.datasets import cbis_ddsm, mias, own, rsna, vindr
-from monai_mammo.datasets.listing import UNKNOWN, Listing, plain, recode
-from monai_mammo.datasets.splits import DROPPED, SPLITS, assign
-from monai_mammo.errors import InputError, MammoWarning, listing, unknown
-from monai_mammo.tables.cells import NO_CLASS, is_among
+from monai_mammo.datasets.label_rules import apply_rule, rule_field, rule_text
+from monai_mammo.datasets.listing import UNKNOWN, Listing, warn
+from monai_mammo.datasets.patients import padding_keys, unify
+from monai_mammo.datasets.splits import DROPPED, SPLITS, assign_splits
+from monai_mammo.errors import InputError, listing, option, unknown
+from monai_mammo.tables.table import column_key
 
-READERS: dict[str, Callable[[Path], Listing]] = {
-    "mias": mias.read,
-    "cbis_ddsm": cbis_ddsm.read,
-    "cbis_ddsm_mass": lambda root: cbis_ddsm.read(root, ["mass"]),
-    "cbis_ddsm_calc": lambda root: cbis_ddsm.read(root, ["calc"]),
-    "vindr": vindr.read,
-    "rsna": rsna.read,
-    "csv": own.read,
-}
-NAMED_RULES = {"malignant": "pathology=malignant", "abnormal": "pathology=benign,malignant"}
+__all__ = ["READERS", "load_datalist", "read_listing", "rule_text", "to_items"]
+
+# Each name's module, which is imported only when it is used: those that read DICOM headers are slow to import.
+READERS = {name: name for name in ("mias", "cbis_ddsm", "vindr", "rsna", "inbreast", "cmmd")}
+READERS |= {"cbis_ddsm_mass": "cbis_ddsm", "cbis_ddsm_calc": "cbis_ddsm", "csv": "user_csv", "dicom": "dicom_folder"}
+Columns = dict[str, np.ndarray]
 
 
 def load_datalist(
@@ -39,42 +36,79 @@ def load_datalist(
     folds: int = 5,
     seed: int = 0,
     lesions: bool = True,
+    columns: str | Sequence[str] = (),
+    labels: str | os.PathLike | None = None,
+    key_file: str | os.PathLike | None = None,
 ) -> list[dict[str, Any]]:
-    """List a downloaded data set, one dictionary an image, ready for a MONAI dataset and data loader.
+    """List a data set with one dictionary per image, ready for a MONAI dataset and data loader.
 
     Args:
-        name: ``mias``, ``cbis_ddsm`` (or ``cbis_ddsm_mass``, ``cbis_ddsm_calc``), ``vindr``, ``rsna`` or ``csv``.
-        root: the folder of the download; for ``csv``, the table.
-        split: ``train``, ``val``, ``test``, several of them, or None for every image.
-        check_files: report missing files now, all together.
-        label: which images get label 1, as ``field=value,value`` (``birads=3,4,5``), or ``abnormal`` on MIAS.
-            By default the malignant ones; on VinDr, BI-RADS 4 and 5.
-        fold: the fold that is the test set; the next one is the validation set. An official test set stays whole,
-            and then ``fold`` is the validation set.
-        folds: how many folds the patients are dealt into.
-        seed: seeds the deal.
-        lesions: include ``mask``, ``boxes`` and ``mask_known``. Without them, mask files may be absent.
+        name: A public data set: `mias`, `cbis_ddsm` (or `cbis_ddsm_mass`, `cbis_ddsm_calc`), `vindr`, `rsna`,
+            `inbreast` or `cmmd`. Or `csv` for your own table or a manifest, or `dicom` for a folder of DICOM files.
+        root: The folder of the download or of the DICOM files. For `csv`, the table.
+        split: `train`, `val`, `test`, several of them, or None for every image.
+        check_files: Report missing files now, all together.
+        label: Which images get label 1, as `field=value,value` (`birads=3,4,5`), or `abnormal` on MIAS. By default,
+            the malignant ones; on VinDr-Mammo and INbreast, BI-RADS 4 and above.
+        fold: The fold that is the test set. The next fold is the validation set. An official test set stays whole,
+            and then `fold` is the validation set.
+        folds: How many folds the patients are split into.
+        seed: The seed of that split.
+        lesions: Include `mask`, `boxes` and `mask_known`. Without them, mask files may be absent.
+        columns: Further columns of your table to copy into the items. Without this, only well-known ones such as
+            `age` and `density` are copied, since others could identify a patient.
+        labels: For `dicom`, a table of labels, with ids from the headers or with the files' paths.
+        key_file: For `dicom`, the secret key that turns ids into pseudonyms. It is created if it does not exist.
+            By default, the file that `MONAI_MAMMO_KEY_FILE` names, or else `~/.config/monai_mammo/pseudonym.key`.
 
     Returns:
-        Items with ``image``, ``label``, ``image_id``, ``patient_id``, ``laterality``, ``view``, ``split`` and the
-        set's own fields. All but ``label`` and ``mask_known`` are text; ``mask`` and ``boxes`` are JSON text.
+        Items with `image`, `label`, `image_id`, `patient_id`, `laterality`, `view`, `split` and the data set's own
+        fields. All but `label` and `mask_known` are text, and `mask` and `boxes` are JSON text. Images from a folder
+        without `labels` have no `label`.
 
     Raises:
-        InputError: a table or file is missing, or a row cannot be read.
+        InputError: A table or file is missing, or a row cannot be read.
+
+    Example:
+        >>> import monai_mammo as mm
+        >>> with open("cases.csv", "w") as table:
+        ...     print("image,label,patient_id", "a.dcm,benign,p1", "b.dcm,malignant,p2", sep="\\n", file=table)
+        >>> items = mm.load_datalist("csv", "cases.csv", check_files=False)
+        >>> [(item["image_id"], item["label"]) for item in items]
+        [('a.dcm', 0), ('b.dcm', 1)]
     """
-    found = read_listing(name, root)
-    return to_items(found, split, check_files, label=label, fold=fold, folds=folds, seed=seed, lesions=lesions)
+    found = read_listing(name, root, labels, key_file)
+    return to_items(
+        found, split, check_files, label=label, fold=fold, folds=folds, seed=seed, lesions=lesions, columns=columns
+    )
 
 
-def read_listing(name: str, root: str | os.PathLike) -> Listing:
-    """The columns of the data set ``name`` in ``root``."""
+def read_listing(
+    name: str,
+    root: str | os.PathLike,
+    labels: str | os.PathLike | None = None,
+    key_file: str | os.PathLike | None = None,
+) -> Listing:
+    """The columns of the data set `name` in `root`. The arguments are those of `load_datalist`."""
     if name not in READERS:
         raise unknown("data set", name, READERS)
-    folder = Path(os.path.abspath(os.path.expanduser(root)))
-    if not folder.exists():
-        raise InputError(f"{folder} does not exist. Give the place of the {name} data.")
-    # People often point at the table itself.
-    return READERS[name](folder.parent if folder.is_file() and name != "csv" else folder)
+    path = existing(root)
+    read = import_module(f"{__package__}.{READERS[name]}").read
+    if name == "dicom":
+        return read(path, existing(labels) if labels else None, key_file)
+    if labels:
+        raise InputError(f"{option('labels')} is for a folder of DICOM files, and {name} has its own. Leave it out.")
+    if path.is_file() and name != "csv":  # people often point at the table itself
+        path = path.parent
+    return read(path, [name.removeprefix("cbis_ddsm_")]) if name.startswith("cbis_ddsm_") else read(path)
+
+
+def existing(given: str | os.PathLike) -> Path:
+    """The absolute path of a file or folder that must exist."""
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    return path
 
 
 def to_items(
@@ -87,92 +121,95 @@ def to_items(
     folds: int,
     seed: int,
     lesions: bool,
+    columns: str | Sequence[str] = (),
 ) -> list[dict[str, Any]]:
-    """Label, split and check a listing. The arguments are those of :func:`load_datalist`."""
+    """Label, split and check a listing. The arguments are those of `load_datalist`."""
     whole = all(isinstance(number, Integral) for number in (fold, folds, seed))
     if not (whole and 0 <= fold < folds and 0 <= seed < 2**32):
         raise InputError(f"fold={fold!r}, folds={folds!r}, seed={seed!r}: use whole numbers from 0, fold below folds.")
-    columns = {name: np.asarray(values, dtype=object) for name, values in found.columns.items()}
-    count = len(columns["image"])
-    columns["label"] = _labels(found, columns, label).astype(int)
-    if "patient_id" in columns:
-        columns["split"] = assign(columns["patient_id"], columns["label"], found.splits, fold, folds, seed)
+    fields = item_fields(found, label, lesions, columns)
+    count = len(fields["image"])
+    patients = fields.setdefault("patient_id", np.full(count, "", dtype=object))
+    if (known := patients != "").all():
+        labels = fields.get("label", np.zeros(count))
+        fields["split"] = assign_splits(_split_ids(patients), labels, found.splits, fold, folds, seed)
     elif split is None:
-        columns["patient_id"] = columns["image_id"]
+        fields["patient_id"] = np.where(known, patients, fields["image_id"])
     else:
-        raise InputError(
-            "the table has no patient_id column, so a split could put one patient on two sides. "
-            "Add it; if every image is of a different patient, copy the image column."
-        )
-    for name in ("mask", "boxes"):
-        if lesions:
-            columns.setdefault(name, np.full(count, UNKNOWN, dtype=object))
-        else:
-            columns.pop(name, None)
+        _check_files([*found.absent, *fields["image"]] * check_files, found.layout)  # that may be the cause
+        raise _no_patients(fields["image"][~known], count)
     if lesions:
-        columns["mask_known"] = columns["mask"] != UNKNOWN
+        for name in ("mask", "boxes"):
+            fields.setdefault(name, np.full(count, UNKNOWN, dtype=object))
+        fields["mask_known"] = fields["mask"] != UNKNOWN
 
-    rows = np.arange(count) if split is None else _rows_of(columns, [split] if isinstance(split, str) else split)
+    rows = np.arange(count) if split is None else _rows_of(fields, [split] if isinstance(split, str) else split)
     if check_files:
         masks = (found.lesion_files[row] for row in rows.tolist()) if lesions and found.lesion_files else ()
-        _check_files([*columns["image"][rows], *chain.from_iterable(masks)], found.layout)
-    values = zip(*(column[rows].tolist() for column in columns.values()))
-    return list(map(dict, map(zip, repeat(list(columns)), values)))
+        _check_files([*found.absent, *fields["image"][rows], *chain.from_iterable(masks)], found.layout)
+    elif found.absent:
+        warn(f"{len(found.absent):,} files are missing, and are left out: {listing(found.absent, 3)}.")
+    if found.unreadable:
+        warn("\n".join([f"{len(found.unreadable):,} files cannot be read, and are left out:", *found.unreadable[:8]]))
+    values = zip(*(column[rows].tolist() for column in fields.values()))
+    return list(map(dict, map(zip, repeat(list(fields)), values)))
 
 
-def rule_text(found: Listing, label: str | None) -> str:
-    """The rule that ``label`` stands for, to follow the words "Label 1 where"."""
-    rule = _rule(found, label)
-    return rule if isinstance(rule, str) else "the label column says so"
+def item_fields(found: Listing, label: str | None, lesions: bool, columns: str | Sequence[str]) -> Columns:
+    """The listing's columns, those that the user names, and the labels."""
+    fields = {name: np.asarray(values, dtype=object) for name, values in found.columns.items()}
+    named = [columns] if isinstance(columns, str) else list(columns)
+    offered = {column_key(name): name for name in found.table.columns} if found.table else {}
+    for name in named + ([rule_field(label)] if label else []):
+        key = column_key(name)
+        if key in map(column_key, fields):
+            continue
+        if found.table is None or key not in offered:
+            raise unknown("field", name, dict.fromkeys([*fields, *offered.values()]))
+        fields[offered[key]] = found.table.text(name)
+    if (positive := apply_rule(found, fields, label)) is not None:
+        fields["label"] = positive.astype(int)
+    return {name: values for name, values in fields.items() if lesions or name not in ("mask", "boxes")}
 
 
-def _rule(found: Listing, label: str | None) -> str | Callable[[], np.ndarray]:
-    return NAMED_RULES.get(label, label) if label else found.rule
+def _split_ids(patients: np.ndarray) -> np.ndarray:
+    """The ids to split by. Ids that may be one patient's stay together, which is right whether they are or not."""
+    ids = unify(patients, padding_keys)
+    if ids is not patients:
+        pairs = sorted({f"{one!r} and {other!r}" for one, other in zip(ids, patients) if one != other})
+        warn(f"some patient ids differ only in zeros or punctuation, and are kept in one split: {listing(pairs, 3)}.")
+    return ids
 
 
-def _labels(found: Listing, columns: dict[str, np.ndarray], label: str | None) -> np.ndarray:
-    rule = _rule(found, label)
-    if callable(rule):
-        return rule()
-    name, equals, listed = (part.strip() for part in str(rule).lower().partition("="))
-    if not equals:
-        raise InputError(f"label={label!r} is no rule. Write field=value,value, such as birads=4,5 or density=C,D.")
-    if name not in columns:
-        raise unknown("field", name, columns, f"label rule {rule!r}")
-    values = recode(columns[name], lambda value: plain(value).lower())
-    present = set(values)
-    if unclear := present & NO_CLASS:
-        raise InputError(
-            f"label rule {rule!r}: {name} is blank or unknown for "
-            f"{listing(columns['image_id'][np.isin(values, list(unclear))])}. Fill it in or remove those rows."
+def _no_patients(images: np.ndarray, count: int) -> InputError:
+    if len(images) < count:
+        cause, fix = (
+            f"the patient is unknown for {listing(images, 3)}",
+            "Give those images a patient id, or remove them.",
         )
-    positive = [plain(value.strip()) for value in listed.split(",")]
-    valid = present | {value.lower() for value in found.choices.get(name, ())}
-    for value in positive:
-        if not any(is_among(each, [value]) for each in valid):
-            raise unknown(name, value, sorted(valid), f"label rule {rule!r}")
-    return np.isin(values, [value for value in present if is_among(value, positive)])
+    else:
+        cause = "there is no patient_id column"
+        fix = "List the images in a table that has one. If each is of a different patient, copy the image column."
+    return InputError(f"{cause}, so a split could put one patient on two sides. {fix}")
 
 
-def _rows_of(columns: dict[str, np.ndarray], wanted: Sequence[str]) -> np.ndarray:
+def _rows_of(fields: Columns, wanted: Sequence[str]) -> np.ndarray:
     for split in wanted:
         if split not in SPLITS:
             raise unknown("split", split, SPLITS)
-    dropped = columns["split"] == DROPPED
+    dropped = fields["split"] == DROPPED
     if dropped.any() and set(wanted) != {"test"}:
-        patients = sorted(set(columns["patient_id"][dropped]))
-        warnings.warn(
+        patients = sorted(set(fields["patient_id"][dropped]))
+        warn(
             f"{len(patients):,} patients are in a held-out set too, so their {dropped.sum():,} other images were "
-            f"dropped from training: {listing(patients, 3)}.",
-            MammoWarning,
-            stacklevel=4,
+            f"dropped from training: {listing(patients, 3)}."
         )
-    return np.flatnonzero(np.isin(columns["split"], wanted))
+    return np.flatnonzero(np.isin(fields["split"], wanted))
 
 
 def _check_files(paths: list[str], layout: str) -> None:
     if missing := [path for path in dict.fromkeys(paths) if not os.path.isfile(path)]:
         raise InputError(
-            f"{len(missing):,} of {len(set(paths)):,} files are missing: {listing(missing)}.\n"
-            f"Expected layout:\n{layout}\nComplete the download, or list it with check_files=False (--no-check-files)."
+            f"{len(missing):,} of {len(set(paths)):,} files are missing: {listing(missing)}.\nExpected layout:\n"
+            f"{layout}\nComplete the download, or list it with {option('check_files', False)}."
         )

@@ -2,49 +2,59 @@
 
 import json
 import re
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from monai_mammo.errors import InputError, listing
+from monai_mammo.errors import InputError, MammoWarning, listing
 from monai_mammo.tables import Table, read_table
 from monai_mammo.tables.cells import BLANKS, as_text
 from monai_mammo.tables.reading import Needs
 
+Column = np.ndarray | Sequence[str]
+
 
 @dataclass
 class Listing:
-    """A data set as columns, one row an image.
+    """A data set as columns, with one row per image.
 
     Attributes:
-        columns: the items' fields, as lists or arrays of text.
-        layout: the files that a download holds, for error messages.
-        rule: the default label rule; or a function that reads the labels, where the table spells them freely.
-        choices: the values that a field can take, so that a rule may name one that this copy lacks.
-        splits: the split that the publisher gave each image, if any.
-        lesion_files: the mask files of each image, if any.
+        columns: The items' fields, as text.
+        layout: The files that a download holds, for error messages.
+        rule: The default label rule, or a function that reads the label column of a user's table. None if the images
+            have no labels.
+        choices: The values that a field can take, so that a rule may name one that this copy lacks.
+        splits: The split that the publisher gave each image, if any.
+        lesion_files: The mask files of each image, if any.
+        table: The user's table, row for row. Its other columns are passed on only if the user names them.
+        absent: Files that a download lacks, where they could not be given a row.
+        unreadable: For each file whose header could not be read, a message with its path and the cause.
     """
 
-    columns: dict[str, Any]
+    columns: dict[str, Column]
     layout: str
-    rule: str | Callable[[], np.ndarray]
+    rule: str | Callable[[], np.ndarray] | None
     choices: Mapping[str, Collection[str]] = field(default_factory=dict)
     splits: np.ndarray | None = None
     lesion_files: Sequence[Sequence[str]] = ()
+    table: Table | None = None
+    absent: Sequence[str] = ()
+    unreadable: Sequence[str] = ()
 
 
 # MONAI's collate refuses None and lists of differing lengths, so masks and boxes travel as JSON text.
 as_json = json.JSONEncoder().encode
-UNKNOWN = as_json(None)
+UNKNOWN, NO_LESION = as_json(None), as_json([])
+DENSITY_NUMBERS = {"": "", "0": "", "1": "A", "2": "B", "3": "C", "4": "D"}
 SPELLINGS = {"true": "1", "false": "0"} | dict.fromkeys(BLANKS - {"none"}, "")
 
 
 def find(root: Path, name: str) -> Path | None:
-    """``name`` in ``root`` or, since archives unpack into a folder of their own, one level down."""
+    """`name` in `root` or, since archives unpack into a folder of their own, one level down."""
     found = sorted(root.glob(name)) or sorted(root.glob(f"*/{name}"))
     if len({path.parent for path in found}) > 1:
         raise InputError(f"{root} holds {name} in several folders. Give one of {listing({p.parent for p in found})}.")
@@ -52,7 +62,7 @@ def find(root: Path, name: str) -> Path | None:
 
 
 def require(root: Path, names: Sequence[str], layout: str) -> list[Path]:
-    """Every one of ``names``, or one error that lists all that are missing."""
+    """Every one of `names`, or one error that lists all that are missing."""
     found = {name: find(root, name) for name in names}
     if missing := [name for name, path in found.items() if path is None]:
         raise InputError(f"{root} lacks {listing(missing)}. Expected layout:\n{layout}")
@@ -60,7 +70,7 @@ def require(root: Path, names: Sequence[str], layout: str) -> list[Path]:
 
 
 def read_rows(path: Path, needs: Needs) -> Table:
-    """A table that has the columns in ``needs`` and at least one row."""
+    """A table that has the columns in `needs` and at least one row."""
     table = read_table(path, needs)
     if not len(table):
         raise InputError(f"{path} has no rows under its header. Use the whole table.")
@@ -75,7 +85,7 @@ def plain(text: str) -> str:
 
 
 def recode(values: np.ndarray, change: Callable[[str], object] = plain) -> np.ndarray:
-    """``change`` of every value, stripped, worked out once for each distinct one."""
+    """`change` of every value, stripped, computed once for each distinct one."""
     codes, distinct = pd.factorize(values)
     return np.array([change(value.strip()) for value in distinct], dtype=object)[codes]
 
@@ -83,7 +93,7 @@ def recode(values: np.ndarray, change: Callable[[str], object] = plain) -> np.nd
 def coded(table: Table, name: str, meanings: Mapping[str, str]) -> np.ndarray:
     """A column of fixed values, in any case, as their meanings. Any other value is an error."""
     values = recode(table.raw(name), lambda value: meanings.get(" ".join(plain(value).lower().split())))
-    table.check(pd.isna(values), name, f"which is not one of: {listing(filter(None, meanings), 12)}. Mend the row.")
+    table.check(pd.isna(values), name, f"which is not one of: {listing(filter(None, meanings), 12)}. Fix the row.")
     return values
 
 
@@ -92,3 +102,19 @@ def filled(table: Table, name: str) -> np.ndarray:
     text = table.text(name)
     table.check(text == "", name, "but every row needs one. Fill it in or remove the row.")
     return text
+
+
+def as_columns(rows: Sequence[Mapping[str, str]]) -> dict[str, Column]:
+    """Rows that all have the same keys, as columns."""
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def box_lesions(boxes: Sequence[Sequence[float]]) -> tuple[str, str]:
+    """The `mask` and `boxes` fields of an image whose lesions are known by their boxes alone."""
+    texts = list(map(str, boxes))  # a list of floats prints as JSON
+    return "[" + ", ".join(f'{{"box": {text}}}' for text in texts) + "]", f"[{', '.join(texts)}]"
+
+
+def warn(message: str) -> None:
+    """Say that a listing leaves something out."""
+    warnings.warn(message, MammoWarning, stacklevel=2)

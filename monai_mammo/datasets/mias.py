@@ -1,12 +1,11 @@
-"""mini-MIAS (Suckling et al. 1994): 322 films, and a table with one line a lesion."""
+"""mini-MIAS (Suckling et al. 1994): 322 films, and a table with one line per lesion."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-from monai_mammo.datasets.listing import UNKNOWN, Listing, as_json, find, require
-from monai_mammo.errors import InputError, MammoWarning, listing
+from monai_mammo.datasets.listing import NO_LESION, UNKNOWN, Listing, as_columns, as_json, find, require, warn
+from monai_mammo.errors import InputError, listing
 from monai_mammo.tables.formats import decode
 
 LAYOUT = "  Info.txt (or the README that holds the same table)\n  mdb001.pgm ... mdb322.pgm"
@@ -40,10 +39,9 @@ def read(root: Path) -> Listing:
     folder = beside if first_film else table.parent
     films = parse(decode(table.read_bytes(), table), table)
     if unlisted := sorted({path.stem for path in folder.glob("mdb*.pgm")} - films.keys()):
-        warnings.warn(f"{table} has no line for {listing(unlisted)}: left out.", MammoWarning, stacklevel=4)
+        warn(f"{table} has no line for {listing(unlisted)}. These films are left out.")
     rows = [_row(folder, name, findings) for name, findings in sorted(films.items())]
-    columns = {name: [row[name] for row in rows] for name in rows[0]}
-    return Listing(columns, LAYOUT, "pathology=malignant", {"pathology": PATHOLOGIES})
+    return Listing(as_columns(rows), LAYOUT, "pathology=malignant", {"pathology": PATHOLOGIES})
 
 
 def parse(text: str, path: Path) -> dict[str, list[Finding]]:
@@ -62,7 +60,7 @@ def parse(text: str, path: Path) -> dict[str, list[Finding]]:
             )
         name, density, abnormality, severity, x, y, radius = row.groups()
         if x and not (int(x) < SIZE and int(y) < SIZE and 0 < int(radius) < SIZE):
-            raise InputError(f"{path}, line {number}: the circle does not fit a film of {SIZE} pixels. Mend the line.")
+            raise InputError(f"{path}, line {number}: the circle does not fit a film of {SIZE} pixels. Fix the line.")
         circle = (int(x), SIZE - 1 - int(y), int(radius)) if x else None  # the table counts y from the bottom
         finding = Finding(density, abnormality or "NORM", PATHOLOGIES[(None, "B", "M").index(severity)], circle)
         earlier = films.setdefault(name.lower(), [])
@@ -79,7 +77,7 @@ def _row(folder: Path, name: str, findings: list[Finding]) -> dict[str, str]:
     worst = max(findings, key=lambda finding: PATHOLOGIES.index(finding.pathology))
     lesions = [finding for finding in dict.fromkeys(findings) if finding.pathology != "normal"]
     circles = [lesion.circle for lesion in lesions if lesion.circle]
-    mask = boxes = UNKNOWN if lesions else "[]"
+    mask = boxes = UNKNOWN if lesions else NO_LESION
     if lesions and len(circles) == len(lesions):
         mask = as_json([{"circle": circle} for circle in circles])
         boxes = as_json([[x - r, y - r, x + r + 1, y + r + 1] for x, y, r in circles])

@@ -2,11 +2,10 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from monai_mammo.datasets.listing import Listing, filled, read_rows, recode, require
+from monai_mammo.datasets.listing import Column, Listing, filled, read_rows, recode, require
 
 LAYOUT = "  train.csv\n  train_images/<patient_id>/<image_id>.dcm"
 FIELDS = (
@@ -31,7 +30,7 @@ def read(root: Path) -> Listing:
     )
     table.check_unique("image_id")
     folder = str(path.parent / "train_images")
-    columns: dict[str, Any] = {
+    columns: dict[str, Column] = {
         "image": [f"{folder}/{patient}/{image}.dcm" for patient, image in zip(patients, images)],
         "image_id": images,
         "patient_id": patients,
@@ -42,5 +41,5 @@ def read(root: Path) -> Listing:
     }
     if "age" in table:
         garbled = recode(columns["age"], lambda age: not re.fullmatch(r"[\d.]*", age)).astype(bool)
-        table.check(garbled, "age", "which is no number. Mend it or leave it blank.")
+        table.check(garbled, "age", "which is not a number. Fix it or leave it blank.")
     return Listing(columns, LAYOUT, "cancer=1", {"cancer": "01"})

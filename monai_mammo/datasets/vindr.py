@@ -4,13 +4,28 @@ from pathlib import Path
 
 import numpy as np
 
-from monai_mammo.datasets.listing import UNKNOWN, Listing, coded, filled, find, plain, read_rows, recode, require
+from monai_mammo.datasets.listing import (
+    NO_LESION,
+    UNKNOWN,
+    Column,
+    Listing,
+    box_lesions,
+    coded,
+    filled,
+    find,
+    plain,
+    read_rows,
+    recode,
+    require,
+)
 
 LAYOUT = """\
   breast-level_annotations.csv, finding_annotations.csv (for boxes) and metadata.csv (for ages)
   images/<study_id>/<image_id>.dicom"""
 BIRADS = {f"{prefix}{number}": number for prefix in ("bi-rads ", "") for number in "12345"}
 DENSITIES = {"": ""} | {f"{prefix}{letter}": letter.upper() for prefix in ("density ", "") for letter in "abcd"}
+SUSPICIOUS = ("4", "5")
+CLEAR, NOT_KNOWN = (NO_LESION, NO_LESION), (UNKNOWN, UNKNOWN)
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 NEEDS = ("study_id", "image_id", "laterality", "view_position", "breast_birads", "breast_density", "split")
 
@@ -22,9 +37,13 @@ def read(root: Path) -> Listing:
     table.check_unique("image_id")
     findings = find(path.parent, "finding_annotations.csv")
     lesions = _lesions(findings) if findings else {}
-    pairs = [lesions.get(image, (UNKNOWN, UNKNOWN)) for image in images]
+    birads = coded(table, "breast_birads", BIRADS)
+    # A suspicious breast has a lesion, even where no box shows it in this view.
+    unmarked = (image for image in images[np.isin(birads, SUSPICIOUS)] if lesions.get(image) == CLEAR)
+    lesions |= dict.fromkeys(unmarked, NOT_KNOWN)
+    pairs = [lesions.get(image, NOT_KNOWN) for image in images]
     folder = str(path.parent / "images")
-    columns = {
+    columns: dict[str, Column] = {
         "image": [f"{folder}/{study}/{image}.dicom" for study, image in zip(studies, images)],
         "image_id": images,
         "patient_id": studies,  # the set names no patients, so a study stands for one
@@ -32,7 +51,7 @@ def read(root: Path) -> Listing:
         "laterality": table.sides("laterality"),
         "view": recode(table.raw("view_position"), str.upper),
         "density": coded(table, "breast_density", DENSITIES),
-        "birads": coded(table, "breast_birads", BIRADS),
+        "birads": birads,
         "mask": [mask for mask, _ in pairs],
         "boxes": [boxes for _, boxes in pairs],
     }
@@ -54,18 +73,17 @@ def _lesions(path: Path) -> dict[str, tuple[str, str]]:
     """The mask and the boxes of each image. A finding without a box makes both unknown."""
     table = read_rows(path, needs=["image_id", "height", "width", "finding_categories", *CORNERS])
     clear = recode(table.raw("finding_categories"), lambda text: "no finding" in text.lower()).astype(bool)
-    lesions = dict.fromkeys(table.text("image_id")[clear], ("[]", "[]"))
+    lesions = dict.fromkeys(table.text("image_id")[clear], CLEAR)
     found = table.take(np.flatnonzero(~clear))
     if not len(found):
         return lesions
     corners = np.stack([found.numbers(name, blank_ok=True) for name in CORNERS], axis=1)
     for axis, name in enumerate(CORNERS[2:]):
-        found.check(corners[:, axis + 2] < corners[:, axis], name, "so the box ends before it starts. Mend the row.")
+        found.check(corners[:, axis + 2] < corners[:, axis], name, "so the box ends before it starts. Fix the row.")
     limits = np.stack([found.numbers("width"), found.numbers("height")] * 2, axis=1)
     images = found.text("image_id")
-    boxes: dict[str, list[str]] = {}
+    boxes: dict[str, list[list[float]]] = {}
     for image, box in zip(images, corners.clip(0, limits).tolist()):
-        boxes.setdefault(image, []).append(str(box))  # a list of floats prints as JSON
-    for image, own in boxes.items():
-        lesions[image] = "[" + ", ".join(f'{{"box": {box}}}' for box in own) + "]", f"[{', '.join(own)}]"
-    return lesions | dict.fromkeys(images[np.isnan(corners).any(axis=1)], (UNKNOWN, UNKNOWN))
+        boxes.setdefault(image, []).append(box)
+    lesions |= {image: box_lesions(marked) for image, marked in boxes.items()}
+    return lesions | dict.fromkeys(images[np.isnan(corners).any(axis=1)], NOT_KNOWN)

@@ -7,7 +7,7 @@ import numpy as np
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import DigitalMammographyXRayImageStorageForPresentation, ExplicitVRLittleEndian, generate_uid
 
-from monai_mammo.datasets.own import NO_LESION
+from monai_mammo.datasets.user_csv import EMPTY_MASK
 from monai_mammo.files import write_files
 from monai_mammo.imaging.synthetic import synthetic_mammogram
 from monai_mammo.tables import csv_text
@@ -33,7 +33,7 @@ def write_data_set(folder: Path, patients: int, seed: int = 0) -> Path:
                 {
                     "image": f"{name}.dcm",
                     "label": int(side == affected),
-                    "mask": f"{name}.png" if side == affected else NO_LESION,
+                    "mask": f"{name}.png" if side == affected else EMPTY_MASK,
                     "patient_id": f"synthetic{patient:03d}",
                     "laterality": side,
                     "view": view,

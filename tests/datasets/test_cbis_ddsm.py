@@ -1,5 +1,4 @@
 import json
-from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -19,26 +18,43 @@ def touch(*paths):
         path.touch()
 
 
-def test_true_counts(data):
-    items = load_datalist("cbis_ddsm", data / "cbis_ddsm", check_files=False)
-    assert (len(items), len(patients(items)), len({item["image"] for item in items})) == (3103, 1566, 3103)
-    assert sum(len(json.loads(item["mask"])) for item in items) == 3568
-    counts = Counter((item["abnormality"], "-Test_" in item["image_id"], item["label"]) for item in items)
-    for kind, test, images, malignant in [
-        ("mass", False, 1231, 602),
-        ("mass", True, 361, 145),
-        ("calc", False, 1227, 509),
-        ("calc", True, 284, 119),
-    ]:
-        assert (counts[kind, test, 0], counts[kind, test, 1]) == (images - malignant, malignant)
+@pytest.mark.parametrize(
+    ("name", "whole", "test", "lesions"),
+    [
+        ("cbis_ddsm", (3032, 1347), (641, 267), 3568),
+        ("cbis_ddsm_mass", (1231 + 361, 602 + 145), (361, 145), 1696),
+        ("cbis_ddsm_calc", (1227 + 284, 509 + 119), (284, 119), 1872),
+    ],
+)
+def test_true_counts(data, name, whole, test, lesions):
+    items = load_datalist(name, data / "cbis_ddsm", check_files=False)
+    tested = [item for item in items if item["split"] == "test"]
+    assert [(len(part), sum(item["label"] for item in part)) for part in (items, tested)] == [whole, test]
+    assert sum(len(json.loads(item["mask"])) for item in items) == lesions
+    assert all("-Test_" in item["image_id"] for item in tested)
+
+
+def test_a_film_in_both_halves_is_one_item_with_all_its_lesions(tmp_path):
+    fake_sets.cbis_ddsm(tmp_path, 32)
+    mass, calc = tmp_path / "mass_case_description_train_set.csv", tmp_path / "calc_case_description_test_set.csv"
+    pd.read_csv(mass).assign(pathology="BENIGN", assessment=3).to_csv(mass, index=False)
+    rows = pd.read_csv(calc)
+    rows.loc[0, ["patient_id", "pathology", "assessment"]] = "P_00000", "MALIGNANT", 5
+    rows.to_csv(calc, index=False)
+    items = load_datalist("cbis_ddsm", tmp_path, check_files=False)
+    film, *others = (item for item in items if item["patient_id"] == "P_00000")
+    assert len(items) == 31
+    assert [film[name] for name in ("label", "birads", "abnormality", "split")] == [1, "5", "both", "test"]
+    assert len(json.loads(film["mask"])) == 3
+    assert [item["split"] for item in others] == ["dropped"] * 3
 
 
 def test_shared_patients_leave_training_and_the_test_set_stays_whole(data):
     root = data / "cbis_ddsm"
     test = load_datalist("cbis_ddsm", root, "test", False, fold=3)
-    with pytest.warns(MammoWarning, match="^31 patients"):
+    with pytest.warns(MammoWarning, match="^22 patients"):
         rest = load_datalist("cbis_ddsm", root, ["train", "val"], False, fold=3)
-    assert len(test) == 645
+    assert len(test) == 641
     assert not patients(rest) & patients(test)
     assert len(patients(rest) | patients(test)) == 1566
     assert len(load_datalist("cbis_ddsm_mass", root, ["train", "val"], False)) == 1231
@@ -65,6 +81,21 @@ def test_the_tcia_download_with_windows_paths(tmp_path):
     with pytest.raises(InputError, match=r"(?s)^1 of \d+ files are missing: .*CC_2/study/series/1-2.dcm.*Kaggle"):
         load_datalist("cbis_ddsm", tmp_path)
     assert "mask" not in load_datalist("cbis_ddsm", tmp_path, lesions=False)[0]
+
+
+def test_the_download_of_the_newer_retriever(tmp_path):
+    uids = pd.read_csv(fake_sets.cbis_ddsm(tmp_path, 32) / "metadata.csv")["Series UID"]
+    (tmp_path / "metadata.csv").unlink()
+    (tmp_path / "metadata").mkdir()
+    uids.rename("SeriesInstanceUID").to_csv(tmp_path / "metadata" / "metadata.csv", index=False)
+    rows = pd.concat(map(pd.read_csv, tmp_path.glob("*_set.csv")))
+    for path in [*rows["image file path"], *rows["ROI mask file path"]]:
+        case, study, series, _ = path.split("/")
+        touch(tmp_path / "cbis_ddsm" / case / study[-5:] / series[-5:] / "5e1f-a2.dcm")
+    first = load_datalist("cbis_ddsm", tmp_path)[0]
+    case = f"{tmp_path}/cbis_ddsm/Mass-Training_P_00000_LEFT_CC"
+    assert first["image"] == f"{case}/1.2.3/{uids[0][-5:]}/5e1f-a2.dcm"
+    assert json.loads(first["mask"])[1] == {"one_of": [f"{case}_2/1.2.3/{uids[2][-5:]}/5e1f-a2.dcm"]}
 
 
 def test_the_kaggle_edition(tmp_path):

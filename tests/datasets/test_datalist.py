@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +13,12 @@ from benchmarks import fake_sets
 from monai_mammo import InputError, load_datalist
 from monai_mammo.cli import main
 
-NAMES = ["mias", "cbis_ddsm", "vindr", "rsna", "csv"]
+NAMES = ["mias", "cbis_ddsm", "vindr", "rsna", "inbreast", "csv"]
 
 
 @pytest.fixture(scope="module", params=NAMES)
 def listed(request, tmp_path_factory):
-    root = getattr(fake_sets, request.param)(tmp_path_factory.mktemp(request.param), 200)
+    root = getattr(fake_sets, request.param)(tmp_path_factory.mktemp(request.param), 120)
     return lambda split=None, **options: load_datalist(request.param, root, split, False, **options)
 
 
@@ -112,3 +113,13 @@ def test_listing_needs_no_torch(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=fake_sets.mias(tmp_path, 9), capture_output=True, text=True)
     assert done.stdout == "False\n"
+
+
+def test_a_datalist_of_release_0_1_opens_and_its_folds_have_not_moved():
+    from monai.data import load_decathlon_datalist
+
+    folder = Path(__file__).parent / "release_0_1"
+    for key, split in [("training", "train"), ("validation", "val"), ("test", "test")]:
+        stored = load_decathlon_datalist(folder / "datalist.json", False, key)
+        today = load_datalist("csv", folder / "cases.csv", split, check_files=False)
+        assert [{k: v.strip() if isinstance(v, str) else v for k, v in item.items()} for item in stored] == today
