@@ -1,5 +1,6 @@
 """Synthetic tables in each data set's published layout, for tests and benchmarks. None has real images."""
 
+import io
 import plistlib
 from pathlib import Path
 
@@ -150,3 +151,32 @@ def write_outlines(path: Path, outlines: list) -> None:
     """An outline file as OsiriX writes it."""
     regions = [{"Name": "Mass", "Point_px": [f"({x:f}, {y:f})" for x, y in points]} for points in outlines]
     path.write_bytes(plistlib.dumps({"Images": [{"ImageIndex": 0, "ROIs": regions}]}))
+
+
+def export(root: Path, images: int, seed: int = 0) -> Path:
+    """A hospital's export: a folder per patient, and tiny images under headers of a realistic size."""
+    from benchmarks.image_files import dataset, dicom  # imports the codecs
+
+    header = dicom(np.zeros((8, 8), np.uint16), PatientName="Synthetic^Patient", Manufacturer="Synthetic")
+    block = header.private_block(0x0019, "SYNTHETIC", create=True)
+    for number in range(100):  # real mammograms have 100 to 200 tags
+        block.add_new(number, "DS", f"{number}.5")
+    header.ViewCodeSequence = [dataset(CodeValue="R-10226", CodingSchemeDesignator="SRT", ViewModifierCodeSequence=[])]
+    # Writing one file and changing its bytes is a hundred times faster than pydicom.
+    header.update({"PatientID": "PPPPPPPP", "ImageLaterality": "Q", "ViewPosition": "VVVV", "StudyDate": "20200101"})
+    header.update({"StudyInstanceUID": "2.25.1111111111111", "SOPInstanceUID": "2.25.2222222222222"})
+    header.save_as(template := io.BytesIO(), enforce_file_format=True)
+    for number, (patient, side, view) in enumerate(zip(*_views(images))):
+        values = {
+            "PPPPPPPP": f"{patient + seed:08}",
+            "CS\x02\0Q ": f"CS\x02\0{side} ",
+            "VVVV": f"{view:4}",
+            "1111111111111": f"1{patient:012}",
+            "2222222222222": f"2{number:012}",
+        }
+        data = template.getvalue()
+        for old, new in values.items():
+            data = data.replace(old.encode(), new.encode())
+        (root / f"{patient:06}").mkdir(exist_ok=True)
+        (root / f"{patient:06}" / f"IM{number % 4}").write_bytes(data)
+    return root

@@ -14,6 +14,7 @@ from monai_mammo.errors import InputError, listing
 from monai_mammo.files import is_ours
 from monai_mammo.imaging.io.folders import MASK_SUFFIX, SUFFIXES
 from monai_mammo.imaging.io.header import DicomHeader, read_header
+from monai_mammo.imaging.io.prepared import PREPARED_SIGNATURE
 
 LAYOUT = "  DICOM files under any names, in any subfolders"
 DICOM_SUFFIXES = {".dcm", ".dicom"}
@@ -72,20 +73,24 @@ def _read_headers(root: Path, pictures: bool) -> tuple[dict[str, DicomHeader], C
     skipped: Counter[str] = Counter()
     unreadable: list[str] = []
     for path in _files(root, unreadable):
+        suffix = os.path.splitext(path)[1].lower()
         try:
             header = read_header(path)
         except InputError as error:
-            unreadable.append(str(error))
+            if suffix not in SUFFIXES and suffix[1:].isalpha():  # an empty log file is not a lost image
+                skipped[NOT_DICOM] += 1
+            else:
+                unreadable.append(str(error))
             continue
         if header and header.kind == "mammogram":
             headers[path] = header
         elif header:
             skipped[SKIPPED[header.kind]] += 1
-        elif (suffix := os.path.splitext(path)[1].lower()) in DICOM_SUFFIXES:
-            unreadable.append(f"{path}: the file is empty or is not DICOM. Copy or export it again.")
+        elif suffix in DICOM_SUFFIXES:
+            unreadable.append(f"{path}: the file is not DICOM, or its start is damaged. Copy or export it again.")
         elif not (pictures and suffix in SUFFIXES):
             skipped[NOT_DICOM] += 1
-        elif not (path.endswith(MASK_SUFFIX) or is_ours(Path(path))):
+        elif not (path.endswith(MASK_SUFFIX) or is_ours(Path(path)) or is_ours(Path(path), PREPARED_SIGNATURE)):
             headers[path] = DicomHeader()
     return headers, skipped, unreadable
 
@@ -115,4 +120,5 @@ def _columns(root: Path, headers: dict[str, DicomHeader], pseudonym: Pseudonyms)
         "laterality": [header.laterality for header in headers.values()],
         "view": [header.view for header in headers.values()],
         "view_modifier": [", ".join(header.view_modifiers) for header in headers.values()],
+        "synthesized": [str(int(header.synthesized)) for header in headers.values()],
     }

@@ -11,7 +11,7 @@ from monai_mammo.errors import InputError, listing, option, unknown
 VIEWS = ("L-CC", "R-CC", "L-MLO", "R-MLO")
 OTHER_VIEW = dict(zip(VIEWS, VIEWS[2:] + VIEWS[:2]))  # of the same breast
 IMAGE_FIELDS = {"image", "image_id", "laterality", "view", "view_modifier", "label", "mask", "boxes", "mask_known"}
-IMAGE_FIELDS |= {"geometry", "spacing"}
+IMAGE_FIELDS |= {"synthesized", "geometry", "spacing"}
 RULES = {"missing": ("drop", "copy", "error"), "repeated": ("last", "first", "error")}
 
 Item = dict[str, Any]
@@ -26,7 +26,8 @@ def group_exams(
     """Group the items of `load_datalist` into one item per exam, for a model that reads four views together.
 
     An exam is the images with one `patient_id` and, where there is one, one `study_id`. Only the standard views count:
-    CC and MLO, without spot compression, magnification or another view modifier.
+    CC and MLO, without spot compression, magnification or another view modifier. A view that was synthesized from
+    tomosynthesis is taken only where there is no real exposure of it.
 
     Args:
         items: One item per image.
@@ -85,11 +86,17 @@ def _standard_views(items: Iterable[Mapping[str, Any]], repeated: str) -> dict[s
         view = f"{item['laterality']}-{item['view']}"
         if view not in VIEWS or item.get("view_modifier", "").strip():
             continue
-        if view in views and repeated == "error":
+        if view in views and (synthesized := _is_synthesized(item)) != _is_synthesized(views[view]):
+            views[view] = views[view] if synthesized else item
+        elif view in views and repeated == "error":
             raise InputError(f"the exam of {name} has {view} twice. Remove one, or set {option('repeated', 'last')}.")
-        if view not in views or repeated == "last":
+        elif view not in views or repeated == "last":
             views[view] = item
     return exams
+
+
+def _is_synthesized(item: Mapping[str, Any]) -> bool:
+    return bool(item.get("synthesized") == "1")
 
 
 def _exam_items(exams: list[list[Mapping[str, Any]]]) -> list[Item]:

@@ -37,7 +37,7 @@ EMPTY_MASK = "empty"
 KNOWN_COLUMNS = (
     *("age", "density", "breast_density", "birads", "pathology", "abnormality", "subtype", "view_modifier"),
     *("cancer", "biopsy", "invasive", "implant", "difficult_negative_case"),
-    *("site", "site_id", "machine_id", "manufacturer", "spacing", "geometry"),
+    *("site", "site_id", "machine_id", "manufacturer", "synthesized", "spacing", "geometry"),
 )
 KNOWN_KEYS = frozenset(map(column_key, KNOWN_COLUMNS))
 

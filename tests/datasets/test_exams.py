@@ -32,6 +32,7 @@ def test_exams_collate_with_one_label_per_view():
 
 def test_a_retake_wins_and_a_special_view_never_does():
     items = exam("a", [*VIEWS, "L-CC", "L-XCCL"]) + exam("a", ["R-CC"], view_modifier="magnification")
+    items += exam("a", ["L-MLO"], synthesized="1")
     assert images(group_exams(items)[0]) == ["a/4", "a/1", "a/2", "a/3"]
     assert images(group_exams(items, repeated="first")[0]) == ["a/0", "a/1", "a/2", "a/3"]
     with pytest.raises(InputError, match=r"\(study a\) has L-CC twice"):
