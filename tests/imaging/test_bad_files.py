@@ -7,6 +7,7 @@ import zlib
 from io import BytesIO
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 from pydicom import uid
@@ -104,6 +105,27 @@ def test_a_huge_claim_is_refused_before_memory_is_taken(tmp_path, kind):
 )
 def test_a_header_that_cannot_be_used_names_the_cause(tmp_path, tags, cause):
     assert cause in outcome(tmp_path / "a", as_bytes(dicom(PIXELS, **tags)))
+
+
+@pytest.mark.parametrize("side", [64, 300, 12_000])
+@pytest.mark.parametrize("options", [{}, {"lossless": True}])
+def test_a_jpeg_that_claims_more_pixels_than_it_holds(tmp_path, side, options):
+    whole = imagecodecs.jpeg8_encode(np.full((8, 24), 30, np.uint8), **options)
+    claim = whole.replace(struct.pack(">HH", 8, 24), struct.pack(">HH", side, side), 1)
+    assert "fewer pixels than its header claims" in outcome(tmp_path / "a", claim)
+    assert outcome(tmp_path / "a", imagecodecs.jpeg8_encode(np.full((64, 64), 128, np.uint8), **options)) == ""
+
+
+@pytest.mark.parametrize("start", [b"", b"\x08\0\x40\x11SQ\0\0\xff\xff\xff\xff"], ids=["tags", "items"])
+def test_a_deflated_header_without_end_is_refused(tmp_path, start):
+    file = dicom(PIXELS)
+    file.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    whole = as_bytes(file)
+    meta = whole[: 144 + struct.unpack_from("<I", whole, 140)[0]]
+    repeated = b"\xfe\xff\0\xe0\0\0\0\0" if start else b"\x08\0\x60\0CS\0\0"
+    packer = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+    deflated = packer.compress(start + repeated * 3_000_000) + packer.flush()
+    assert "over 200,000 elements" in outcome(tmp_path / "a", meta + deflated)
 
 
 def test_a_video_and_a_report(tmp_path):

@@ -6,13 +6,17 @@ import pydicom
 import pytest
 from pydicom import uid
 from pydicom.encaps import encapsulate, get_frame
+from pydicom.sr.codedict import Collection
 from pytest import approx
 
 from benchmarks.data import cbis_files
 from benchmarks.image_files import ENCODINGS, dataset, dicom
 from monai_mammo.errors import InputError
+from monai_mammo.imaging.io import elements
 from monai_mammo.imaging.io.decoded import Facts, ReadOptions
+from monai_mammo.imaging.io.header import MODIFIERS
 from monai_mammo.imaging.io.load import load_image, read_image
+from monai_mammo.imaging.io.tags import CODED_VIEWS
 
 LOSSLESS = [name for name in ENCODINGS if name != "12-bit JPEG"]
 PIXELS = np.random.default_rng(0).integers(0, 4096, (45, 67), np.uint16)
@@ -49,6 +53,32 @@ def test_compressed_values_past_bits_stored_do_not_wrap(shown, encoding):
 def test_jpeg_2000_in_a_jp2_wrapper(scan_of):
     stream = imagecodecs.jpeg2k_encode(PIXELS, codecformat="jp2", bitspersample=12, reversible=True)
     assert (scan_of(PIXELS, "JPEG 2000", PixelData=encapsulate([stream])).pixels == PIXELS).all()
+
+
+@pytest.mark.parametrize("encoding", [name for name in LOSSLESS if "JPEG" in name or name == "HTJ2K"])
+def test_zeros_may_follow_the_compressed_data(scan_of, encoding):
+    stream = get_frame(dicom(PIXELS, encoding).PixelData, 0)
+    assert (scan_of(PIXELS, encoding, PixelData=encapsulate([stream + bytes(32)])).pixels == PIXELS).all()
+
+
+def test_a_deflated_frame_may_lie_past_any_limit_for_one_image(tmp_path, monkeypatch):
+    monkeypatch.setattr(elements, "LARGEST_DEFLATED_HEADER", 2000)
+    frames = np.stack([PIXELS // n for n in range(1, 61)])
+    file = dicom(frames)
+    file.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    file.save_as(tmp_path / "a", enforce_file_format=True)
+    for frame in (0, 31, 59):
+        assert (read_image(tmp_path / "a", ReadOptions(frame=frame)).pixels == frames[frame]).all()
+
+
+@pytest.mark.parametrize("vr", ["OB", "OW"])
+@pytest.mark.parametrize("frame", [0, 1])
+def test_big_endian_bytes_are_read_as_pydicom_reads_them(tmp_path, vr, frame):
+    file = dicom(np.stack([PIXELS, PIXELS >> 4]).astype(np.uint8))
+    file["PixelData"].VR, file.file_meta.TransferSyntaxUID = vr, uid.ExplicitVRBigEndian
+    pydicom.dcmwrite(tmp_path / "a", file, enforce_file_format=True)
+    right = pydicom.dcmread(tmp_path / "a").pixel_array[frame]
+    assert (read_image(tmp_path / "a", ReadOptions(frame=frame)).pixels == right).all()
 
 
 @pytest.mark.parametrize("encoding", ["lossless JPEG", "JPEG 2000"])
@@ -118,6 +148,32 @@ def test_raw_data_is_refused_unless_asked_for(shown, tags):
 )
 def test_facts(scan_of, tags, facts):
     assert scan_of([0], **tags).facts == Facts("none", **facts)
+
+
+@pytest.mark.parametrize(
+    ("view", "codes"),
+    [
+        ("XCCM", "399101009 R-1024B"),
+        ("FB", "399196006 R-10244"),
+        ("LMO", "399099002 R-10230"),
+        ("SIO", "399188001 R-102D0"),
+        ("ISO", "441555000 R-40AAA"),
+    ],
+)
+def test_rarer_views_are_known_by_their_codes(scan_of, view, codes):
+    for code in codes.split():
+        assert scan_of([0], ViewCodeSequence=[dataset(CodeValue=code)]).facts.view == view
+
+
+def test_every_standard_view_and_modifier_has_a_name():
+    assert {code.value for code in Collection("CID4015").concepts.values()} >= set(list(MODIFIERS)[::2])
+    views = {code.value: code.meaning for code in Collection("CID4014").concepts.values()}
+    assert all("specimen" in meaning for code, meaning in views.items() if code not in CODED_VIEWS)
+
+
+def test_spacing_in_the_properties_of_a_frame(scan_of):
+    shared = [dataset(FramePixelDataPropertiesSequence=[dataset(ImagerPixelSpacing=[0.07, 0.1])])]
+    assert scan_of([0], SharedFunctionalGroupsSequence=shared).facts.spacing == (0.07, 0.1)
 
 
 def test_real_files_agree_with_pydicom(data):

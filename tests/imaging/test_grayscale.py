@@ -80,6 +80,39 @@ def test_an_8_bit_table_does_not_wrap(shown, form):
     assert shown([0, 255, 256, 4095], VOILUTSequence=voi) == approx(np.array([0, 15, 16, 255]) / 255)
 
 
+@pytest.mark.parametrize(("peak", "white"), [(4095, 4095), (1023, 1023), (16383, 16383), (30000, 65535)])
+def test_a_table_may_hold_fewer_bits_than_it_declares(shown, peak, white):
+    assert shown([0, 1, 2], VOILUTSequence=[table([0, 500, peak])]) == approx([0, 500 / white, peak / white])
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {"WindowCenter": 4000, "WindowWidth": 100},
+        {"WindowCenter": -500, "WindowWidth": 100, **NEGATIVE},
+        {"WindowCenter": 4000, "WindowWidth": 100, "VOILUTFunction": "SIGMOID"},
+        {"WindowCenter": 128, "WindowWidth": 256},  # between the background and the tissue
+        {"VOILUTSequence": [table([0, 65535], first=3000)]},
+    ],
+)
+def test_a_voi_that_misses_every_pixel_is_an_error_whose_fix_works(shown, tags):
+    values = [0, *range(1000, 2000, 10)]
+    with pytest.raises(InputError, match='misses every pixel.*voi="none"'):
+        shown(values, **tags)
+    assert len(set(shown(values, voi="none", **tags))) == len(values)
+
+
+def test_one_pixel_in_the_window_is_enough(shown):
+    values = np.zeros((200, 200))
+    values[1, 1] = 1000
+    assert shown(values, **WINDOW).max() == approx(50 / 99)
+
+
+def test_invert_turns_a_dicom_file_too_and_leaves_its_padding_black(scan_of):
+    scan = scan_of([0, 4095, 7], PixelPaddingValue=7, invert=True)
+    assert scan.image().tolist() == [[1, 0, 0]] and scan.facts.inverted
+
+
 def test_a_count_of_0_is_65536(shown):
     voi = [table(np.arange(65536)[::-1])]
     assert shown([0, 65535], BitsStored=16, VOILUTSequence=voi) == approx([1, 0])

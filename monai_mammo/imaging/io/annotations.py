@@ -13,7 +13,7 @@ import numpy as np
 from monai_mammo.errors import InputError, MammoWarning
 from monai_mammo.imaging.geometry.plan import Plan, Shape
 from monai_mammo.imaging.io.decoded import DecodedImage, upright
-from monai_mammo.imaging.io.mask_files import MaskOptions, looks_like_mask, read_mask_file  # noqa: F401
+from monai_mammo.imaging.io.mask_files import MaskOptions, read_mask_file
 
 ASPECT_TOLERANCE = 0.02
 FARTHEST_POINT = 1e6

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from mmap import mmap
 
@@ -15,6 +15,7 @@ from PIL.PngImagePlugin import PngImageFile
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
 from monai_mammo.errors import InputError
+from monai_mammo.files import SIGNATURE
 from monai_mammo.imaging.io.codestreams import decode_jpeg
 from monai_mammo.imaging.io.decoded import TRUNCATED, Facts, check_size, choose_frame
 from monai_mammo.imaging.io.prepared import prepared_facts
@@ -71,8 +72,8 @@ def _png(file: mmap) -> StoredPicture:
     pixels = np.asarray(image) if image.mode in ("1", "L", "I;16") else imagecodecs.png_decode(file)
     if facts := prepared_facts(image):
         return StoredPicture(pixels, np.iinfo(pixels.dtype).max, facts)
-    indices = np.asarray(image) if image.mode == "P" else None
-    return StoredPicture(pixels, facts=_exif_facts(image.info.get("exif", b"")), indices=indices)
+    facts = replace(_exif_facts(image.info.get("exif", b"")), exact=SIGNATURE in image.info.get("Software", ""))
+    return StoredPicture(pixels, facts=facts, indices=np.asarray(image) if image.mode == "P" else None)
 
 
 def _exif_facts(data: bytes) -> Facts:

@@ -23,7 +23,6 @@ class ReadOptions:
     frame: int | None = None
     allow_raw: bool = False
     bits: int | None = None
-    half_resolution: bool = False
     invert: bool | None = None
     mask: bool = False  # the stored values are wanted, and colours are classes, not brightness
     keep_classes: bool = False  # a mask's classes must stay apart
@@ -51,7 +50,7 @@ class Facts:
         view: a code such as "CC" or "MLO", or empty if unknown.
         inverted: whether the image was taken for a negative and turned, beyond what its header asks for.
         orientation: the EXIF or TIFF orientation that has been applied. 1 means none.
-        exact: whether the file says what its values mean, as a prepared PNG and a DICOM segmentation do.
+        exact: whether the file says what its values mean, as our own PNG files and DICOM segmentations do.
         geometry: a prepared file's note on where its pixels came from.
     """
 

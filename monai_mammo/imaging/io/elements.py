@@ -21,6 +21,7 @@ ITEM, END_OF_SEQUENCE = (0xFFFE, 0xE000), (0xFFFE, 0xE0DD)
 UNDEFINED_LENGTH = 0xFFFFFFFF
 MOST_ELEMENTS = 200_000  # a mammogram has a few hundred, and tomosynthesis about a hundred per frame
 LARGEST_DEFLATED_HEADER = 1 << 24
+NO_PIXELS = "it has no pixel data: it is truncated, or not an image. Copy it again, or leave it out."
 
 
 class Element(NamedTuple):

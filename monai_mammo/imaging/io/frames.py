@@ -10,7 +10,7 @@ from pydicom.encaps import get_frame, parse_basic_offsets, parse_fragments
 from monai_mammo.errors import InputError
 from monai_mammo.imaging.io.codestreams import decode_jpeg, decode_rle
 from monai_mammo.imaging.io.decoded import check_size
-from monai_mammo.imaging.io.elements import UNDEFINED_LENGTH
+from monai_mammo.imaging.io.elements import NO_PIXELS, UNDEFINED_LENGTH
 from monai_mammo.imaging.io.jpeg2000 import Jpeg2000
 from monai_mammo.imaging.io.tags import Tags
 
@@ -33,7 +33,7 @@ class Frames:
     def __init__(self, tags: Tags) -> None:
         element = tags.element("PixelData")
         if element is None:
-            raise InputError("it has no pixel data: it is truncated, or not an image. Copy it again, or leave it out.")
+            raise InputError(NO_PIXELS)
         self.file, self.element = tags.file, element
         self.compressed = element.length == UNDEFINED_LENGTH
         if self.file.syntax not in (COMPRESSED if self.compressed else uid.UncompressedTransferSyntaxes):

@@ -7,20 +7,22 @@ from typing import Literal
 from pydicom import uid
 from pydicom.charset import python_encoding
 
-from monai_mammo.imaging.io.elements import DicomFile, is_dicom
+from monai_mammo.errors import InputError
+from monai_mammo.imaging.io.elements import NO_PIXELS, DicomFile, is_dicom
 from monai_mammo.imaging.io.mapped import read_mapped
 from monai_mammo.imaging.io.tags import Tags, is_raw, read_facts
 
 Kind = Literal["mammogram", "raw", "tomosynthesis", "other"]
 
-MAMMOGRAPHY_CLASSES = (
-    uid.DigitalMammographyXRayImageStorageForPresentation,
-    uid.DigitalMammographyXRayImageStorageForProcessing,
-)
 TOMOSYNTHESIS_CLASSES = (
     uid.BreastTomosynthesisImageStorage,
     uid.BreastProjectionXRayImageStorageForPresentation,
     uid.BreastProjectionXRayImageStorageForProcessing,
+)
+BREAST_CLASSES = (
+    uid.DigitalMammographyXRayImageStorageForPresentation,
+    uid.DigitalMammographyXRayImageStorageForProcessing,
+    *TOMOSYNTHESIS_CLASSES,
 )
 OTHER_X_RAYS = ("CR", "DX", "RG", "OT", "SC")  # scanned films and older devices have these modalities
 SYNTHESIZED = "GENERATED_2D"  # in ImageType
@@ -104,12 +106,17 @@ def _header(tags: Tags) -> DicomHeader:
 
 def _kind(tags: Tags, view: str) -> Kind:
     modality, sop_class, body_part = map(tags.text, ("Modality", "SOPClassUID", "BodyPartExamined"))
+    if not tags.element("PixelData"):
+        is_directory = tags.element("DirectoryRecordSequence")
+        if modality == "MG" or sop_class in BREAST_CLASSES or not (sop_class or is_directory):
+            raise InputError(NO_PIXELS)
+        return "other"
     names_the_breast = bool(view) or body_part == "BREAST"
     if modality:
         of_a_breast = modality == "MG" or (modality in OTHER_X_RAYS and names_the_breast)
     else:  # some public data sets keep almost no tags
         of_a_breast = names_the_breast or not body_part
-    of_a_breast |= sop_class in (*MAMMOGRAPHY_CLASSES, *TOMOSYNTHESIS_CLASSES)
+    of_a_breast |= sop_class in BREAST_CLASSES
     if not of_a_breast or not tags.text("PhotometricInterpretation").startswith("MONOCHROME"):
         return "other"
     image_type = tags.text("ImageType")

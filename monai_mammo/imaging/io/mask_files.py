@@ -18,7 +18,7 @@ class MaskOptions:
 
     Attributes:
         keep_classes: keep the stored values, palette indices or segment numbers. Otherwise all classes become 1.
-        background: the stored value that is not marked. By default it is the file's lowest.
+        background: the stored value that is not marked. By default it is the file's lowest, or 0 for classes.
     """
 
     keep_classes: bool = False
@@ -33,8 +33,7 @@ def read_mask_file(paths: list[str | os.PathLike], options: MaskOptions) -> tupl
     """The name and the labels of the largest of ``paths`` that is a mask."""
     how = ReadOptions(voi="none", mask=True, keep_classes=options.keep_classes)
     files = [(os.fspath(path), read_image(path, how)) for path in paths]
-    if not options.keep_classes or len(files) > 1:  # there may be any number of classes
-        files = [(path, file) for path, file in files if file.facts.exact or looks_like_mask(file.pixels)]
+    files = [(path, file) for path, file in files if file.facts.exact or _looks_like_mask(file.pixels, options)]
     if not files:
         raise InputError(
             f"{listing(paths)}: a mask was expected, but this is an image with many gray levels. "
@@ -44,12 +43,15 @@ def read_mask_file(paths: list[str | os.PathLike], options: MaskOptions) -> tupl
     return path, DecodedImage(_labels(file, options, path), facts=file.facts)
 
 
-def looks_like_mask(pixels: np.ndarray) -> bool:
+def _looks_like_mask(pixels: np.ndarray, options: MaskOptions) -> bool:
     """Whether pixels have few values or, as in a mask saved as JPEG, are nearly all at the two ends of their range."""
     some = sample(pixels, 128).astype(np.float32)
     low, high = some.min(), some.max()
     between = np.abs(some - (low + high) / 2) < 0.4 * (high - low)
-    return between.mean() < 0.03 or len(np.unique(some)) <= MOST_LABELS
+    if between.mean() < 0.03 or len(np.unique(some)) <= MOST_LABELS:
+        return True
+    rows = pixels[:: len(pixels) // 128 + 1]  # there may be any number of classes, but each is an even patch
+    return options.keep_classes and np.count_nonzero(rows[:, 1:] != rows[:, :-1]) < 0.05 * rows.size
 
 
 def _labels(file: DecodedImage, options: MaskOptions, path: str) -> np.ndarray:
