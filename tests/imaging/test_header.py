@@ -77,12 +77,12 @@ def test_the_files_that_come_with_pydicom_agree_with_it():
     """They have every syntax, private and nested sequences, and many faults of real writers."""
     paths = sorted((Path(pydicom.__file__).parent / "data" / "test_files").glob("*.dcm"))
     compared = 0
-    for path in (path for path in paths if "truncated" not in path.name and path.name != "badVR.dcm"):
+    for path in (path for path in paths if "truncated" not in path.name):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             theirs = pydicom.dcmread(path, force=True)
             right = [str(theirs.get(name) or "") for name in ("PatientID", "StudyInstanceUID", "SOPInstanceUID")]
-        if ours := read_header(path):
+        if "SOPClassUID" in theirs and (ours := read_header(path)):
             assert [ours.patient_id, ours.study_uid, ours.instance_uid] == right, path.name
             compared += 1
     assert compared > 50

@@ -59,7 +59,8 @@ def test_a_mask_that_we_saved_may_be_all_lesion(tmp_path):
 
 @pytest.mark.parametrize(("name", "cause"), [("a.png", "which class"), ("a.jpg", "lossy")])
 def test_classes_that_cannot_be_known_are_refused(tmp_path, name, cause):
-    Image.fromarray(np.array([[0, 0, 0], [255, 0, 0], [0, 255, 0]], np.uint8)[CLASSES]).save(tmp_path / name)
+    colours = np.array([[0, 0, 0], [255, 0, 0], [0, 255, 0]], np.uint8)
+    Image.fromarray(colours[np.pad(CLASSES, 100)]).save(tmp_path / name)
     with pytest.raises(InputError, match=cause):
         read(tmp_path / name, keep_classes=True)
 

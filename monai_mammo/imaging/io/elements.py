@@ -7,6 +7,7 @@ It also inflates and parses without a limit, and quotes a damaged header, patien
 import io
 import struct
 import zlib
+from itertools import repeat
 from mmap import mmap
 from typing import BinaryIO, NamedTuple, cast
 
@@ -33,7 +34,8 @@ class Element(NamedTuple):
     items: "list[Elements] | None" = None
 
 
-Elements = dict[int, Element]
+# By tag. The fields are those of `Element`, which is made only for the few that are read.
+Elements = dict[int, tuple[str | None, int, int, "list[Elements] | None"]]
 
 
 def is_dicom(data: mmap) -> bool:
@@ -51,11 +53,13 @@ class DicomFile:
     def __init__(self, file: mmap) -> None:
         self.stream, self.data = cast(BinaryIO, file), memoryview(file)
         self.order = "<"
-        self._count = 0
+        self._allowance = repeat(1, MOST_ELEMENTS)
         self._deflated: memoryview | None = None
         self.stream.seek(132 if file[128:132] == b"DICM" else 0)
         syntax = self._elements(False, len(file), LAST_META_TAG).get(TRANSFER_SYNTAX)
-        self.syntax = self.value(syntax).decode("latin-1").strip(" \0") if syntax else uid.ImplicitVRLittleEndian
+        self.syntax: str = uid.ImplicitVRLittleEndian
+        if syntax:
+            self.syntax = self.value(Element(*syntax)).decode("latin-1").strip(" \0") or self.syntax
         if self.syntax == uid.ExplicitVRBigEndian:
             self.order = ">"
         elif self.syntax == uid.DeflatedExplicitVRLittleEndian:
@@ -102,36 +106,35 @@ class DicomFile:
     def _elements(self, implicit: bool, end: int, last_tag: int = PIXEL_DATA) -> Elements:
         """The elements from here to the position ``end``, the end of this item, or ``last_tag``."""
         found: Elements = {}
-        skipped: list[int] = []
-        tell = self.stream.tell
+        passed_by_us: list[int] = []
+        tell, allowance = self.stream.tell, self._allowance
 
         def note(tag: int, vr: str | None, length: int) -> bool:
             """Record an element. True stops pydicom before its value."""
             tag, start = int(tag), tell()
-            if start > end or not 0 < tag <= last_tag:  # zeros are the rest of an unfinished download
-                return True
-            self._count_one()
-            found[tag] = Element(vr, start, length)
+            if start > end or not 0 < tag <= last_tag or not next(allowance, 0):
+                return True  # the tag 0 is the zeros of an unfinished download
+            found[tag] = vr, start, length, None
             if tag != last_tag and (length == UNDEFINED_LENGTH or tag == CHARACTER_SET):
-                skipped.append(tag)
+                passed_by_us.append(tag)
                 return True
             return tag == last_tag
 
         while tell() < end:
             # No element has the tag 0, so pydicom passes over every value without copying it.
             next(data_element_generator(self.stream, implicit, self.order == "<", note, specific_tags=[0]), None)
-            if not skipped:
+            self._count_one()
+            if not passed_by_us:
                 break
-            element = found[tag := skipped.pop()]
+            element = Element(*found[tag := passed_by_us.pop()])
             if element.length == UNDEFINED_LENGTH:
-                found[tag] = Element(*element[:3], self.items(element))
+                found[tag] = *element[:3], self.items(element)
             else:
                 self.stream.seek(element.start + element.length)
         return found
 
     def _count_one(self) -> None:
-        self._count += 1
-        if self._count > MOST_ELEMENTS:
+        if not next(self._allowance, 0):
             raise InputError(f"its header has over {MOST_ELEMENTS:,} elements. It is damaged, or not a mammogram.")
 
 

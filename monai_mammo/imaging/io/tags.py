@@ -59,8 +59,8 @@ class Tags:
         """The element, unless it is absent or empty."""
         tag = keyword_dict[keyword]
         for dataset in self.datasets:
-            if tag in dataset and dataset[tag].length:
-                return dataset[tag]
+            if tag in dataset and (element := Element._make(dataset[tag])).length:
+                return element
         return None
 
     def data(self, keyword: str) -> bytes:
