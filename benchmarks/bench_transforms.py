@@ -1,5 +1,6 @@
-"""The transforms on a loaded image, in array and dictionary forms. ``bench_loading`` has those that read files."""
+"""The transforms on a loaded image, in array and dictionary forms. `bench_loading` has those that read files."""
 
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 import torch
 from monai import transforms as mt
+from monai.apps.detection.transforms.dictionary import FlipBoxd
 from monai.data import MetaTensor
 from monai.data.box_utils import non_max_suppression
 from skimage.exposure import equalize_adapthist
@@ -14,6 +16,10 @@ from skimage.exposure import equalize_adapthist
 import monai_mammo as mm
 from benchmarks import image_peers as peers
 from benchmarks.timing import Row, race
+from monai_mammo.imaging.geometry.plan import Plan
+from monai_mammo.imaging.io.decoded import DecodedImage
+from monai_mammo.imaging.prepare import PrepareOptions
+from monai_mammo.transforms import AlignBoxesd
 
 BOXES = 100
 MOVE_MASKS = ("OrientBreast", "CropBreast", "PrepareMammogram")
@@ -59,7 +65,10 @@ def rows(shape: tuple[int, int], usual: bool) -> Iterator[Row]:
             )
     yield from both("Clahe", {"OpenCV, 16 bits": clahe} | ({"scikit-image": equalize_adapthist} if usual else {}))
     yield from both("ExtractRois", {"MONAI + OpenCV": partial(rois, item["boxes"])}, False, item["boxes"])
-    yield inverse_row(size, tensor)
+    yield from option_rows(size, image)
+    yield from inverse_rows(size, tensor)
+    yield from restore_rows(size, image, lesion, item["boxes"])
+    yield align_row(size, item)
 
 
 def detections(shape: tuple[int, int]) -> np.ndarray:
@@ -104,18 +113,62 @@ def rois(boxes: np.ndarray, image: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(np.stack(crops)[:, None])
 
 
-def inverse_row(size: str, tensor: MetaTensor) -> Row:
-    """A predicted mask, back on the original pixels."""
+def option_rows(size: str, image: np.ndarray) -> Iterator[Row]:
+    tensor = MetaTensor(image[None])
+    recipes = {
+        "channels=3": (mm.PrepareMammogram(channels=3), lambda: peers.prepare(image)[0].repeat(3, 1, 1)),
+        "size=None": (mm.PrepareMammogram(size=None), lambda: turned_crop(image)),
+    }
+    for option, (ours, theirs) in recipes.items():
+        yield race(f"`PrepareMammogram({option})`", size, partial(ours, tensor), {"OpenCV, tuned": theirs})
+
+
+def turned_crop(image: np.ndarray) -> np.ndarray:
+    window, flip = peers.breast_window(image, tuned=True)
+    return cv2.flip(image[window], 1) if flip else image[window]
+
+
+def inverse_rows(size: str, tensor: MetaTensor) -> Iterator[Row]:
+    """A prediction, back on the original pixels."""
     stock = [
         mt.Flipd("image", 1),
         mt.CropForegroundd("image", "image"),
         mt.Resized("image", 1024, "longest"),
         mt.SpatialPadd("image", 1024, "end"),
     ]
+    predictions = {"a mask": lambda x: (x > 0.5).float(), "two logits": lambda x: torch.cat([0.5 - x, x - 0.5])}
 
-    def invert(forward: Callable) -> Callable[[], object]:
+    def invert(forward: Callable, predict: Callable) -> Callable[[], object]:
         item = forward({"image": tensor})
-        return partial(mt.Invertd("pred", forward, "image"), {**item, "pred": (item["image"] > 0.5).float()})
+        return partial(mt.Invertd("pred", forward, "image"), {**item, "pred": predict(item["image"])})
 
-    ours, theirs = invert(mm.PrepareMammogramd("image")), invert(mt.Compose(stock))
-    return race("`Invertd` of `PrepareMammogramd`", size, ours, {"MONAI": theirs})
+    for kind, predict in predictions.items():
+        ours, theirs = invert(mm.PrepareMammogramd("image"), predict), invert(mt.Compose(stock), predict)
+        yield race(f"`Invertd` of `PrepareMammogramd`: {kind}", size, ours, {"MONAI": theirs})
+
+
+def restore_rows(size: str, image: np.ndarray, lesion: np.ndarray, boxes: np.ndarray) -> Iterator[Row]:
+    """From a manifest's geometry back to the original pixels, and into a file."""
+    plan = PrepareOptions().plan(DecodedImage(image))
+    row, small = {"geometry": plan.to_json()}, plan.apply(DecodedImage(lesion), nearest=True)
+    yield race("`restore_mask`", size, partial(mm.restore_mask, small, row), {"OpenCV": partial(paste, small, plan)})
+    yield race("`restore_boxes`", f"{BOXES} boxes, {size}", partial(mm.restore_boxes, boxes, row), {})
+    item = {"pred": MetaTensor(lesion[None], meta={"filename_or_obj": "a.png", "transposed": False}), "image_id": "a"}
+    stock = {"pred": MetaTensor(lesion.T[None].copy(), meta={"filename_or_obj": "a.png"})}
+    with tempfile.TemporaryDirectory() as folder:
+        theirs = mt.SaveImaged("pred", output_dir=folder, output_ext=".png", scale=255, print_log=False)
+        yield race("`SaveMaskd`", size, partial(mm.SaveMaskd("pred", folder), item), {"MONAI": partial(theirs, stock)})
+
+
+def paste(mask: np.ndarray, plan: Plan) -> np.ndarray:
+    out, inner = np.zeros(plan.shape, mask.dtype), mask[: plan.size[0], : plan.size[1]]
+    inner = cv2.flip(inner, 1) if plan.flip else inner
+    out[plan.window] = cv2.resize(inner, out[plan.window].shape[::-1], interpolation=cv2.INTER_NEAREST)
+    return out
+
+
+def align_row(size: str, item: dict) -> Row:
+    """A flip of a prepared image together with its boxes."""
+    item = mm.PrepareMammogramd("image")({**item, "boxes": torch.from_numpy(item["boxes"][:, :4])})
+    flip, align, theirs = mt.Flipd("image", 0), AlignBoxesd(), FlipBoxd("image", "boxes", "image", 0)
+    return race("`Flipd` and `AlignBoxesd`", size, lambda: align(flip(item)), {"MONAI": partial(theirs, item)})

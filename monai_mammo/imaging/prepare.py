@@ -10,6 +10,7 @@ import numpy as np
 from monai_mammo.errors import InputError, MammoWarning
 from monai_mammo.imaging.anatomy.locate import plan_breast
 from monai_mammo.imaging.geometry.plan import Plan, Shape
+from monai_mammo.imaging.geometry.rois import keep_small_regions
 from monai_mammo.imaging.io.annotations import from_json, read_boxes, read_mask
 from monai_mammo.imaging.io.decoded import DecodedImage, Facts, ReadOptions, check_whole
 from monai_mammo.imaging.io.load import DEFAULTS, read_image
@@ -111,11 +112,13 @@ def move_image(plan: Plan, image: DecodedImage, half_resolution: bool, threads: 
 
 
 def move_mask(plan: Plan, channels: Sequence[DecodedImage], name: str) -> list[np.ndarray]:
-    """Follow a plan with each channel of a mask, and warn if that leaves nothing of it."""
+    """Follow a plan with each channel of a mask, and warn if the crop leaves nothing of it."""
     planes = [plan.apply(channel, nearest=True) for channel in channels]
+    if len(channels) == 1:  # several channels are classes that exclude each other, so none may grow
+        keep_small_regions(plan, channels[0].pixels, planes[0])
     if not any(map(_has_foreground, planes)) and any(_has_foreground(channel.pixels) for channel in channels):
         warnings.warn(
-            f"{name}: nothing is left of the mask. It lies outside the breast, or is smaller than a pixel.",
+            f"{name}: nothing is left of the mask. It lies outside the breast. Check that it belongs to this image.",
             MammoWarning,
             stacklevel=2,
         )

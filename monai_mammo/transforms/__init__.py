@@ -1,6 +1,7 @@
 """MONAI transforms for mammograms, in array and dictionary forms."""
 
 from monai_mammo.transforms import monai_patches
+from monai_mammo.transforms.boxes import AlignBoxesd
 from monai_mammo.transforms.intensity import Clahe, Clahed
 from monai_mammo.transforms.io import LoadMammogram, LoadMammogramd
 from monai_mammo.transforms.prepare import PrepareMammogram, PrepareMammogramd
@@ -21,6 +22,7 @@ from monai_mammo.transforms.spatial import CropBreast, CropBreastd, OrientBreast
 monai_patches.install()
 
 __all__ = [
+    "AlignBoxesd",
     "BreastMask",
     "BreastMaskd",
     "Clahe",

@@ -1,96 +1,67 @@
-"""Keeping boxes on their lesions while the image moves.
+"""Bringing boxes up to date after MONAI's own transforms."""
 
-Boxes are plain numbers, so MONAI's flips, crops and resizes leave them behind. Those transforms do update the image's
-affine. Each of our transforms therefore notes, in the image's metadata, the boxes that it saw and the affine that they
-belonged to. If the next one finds the same boxes and another affine, it moves the boxes by the difference. Boxes that
-have changed were moved or replaced by the user, and are taken as they are.
-"""
+from collections.abc import Hashable
+from typing import Any
 
-import json
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
-
-import numpy as np
 import torch
+from monai.config import KeysCollection
 from monai.data import MetaTensor
-from scipy.spatial import KDTree
+from monai.transforms import MapTransform
 
-from monai_mammo.errors import InputError
-from monai_mammo.imaging.geometry.restore import to_numpy
-from monai_mammo.imaging.io.annotations import read_boxes
-from monai_mammo.transforms.tensors import TensorImage, affine_2d
-
-META_KEY = "box_record"
-SAME_BOX_PIXELS = 1.5  # a change of type or a rounding does not make a box another one
+from monai_mammo.imaging.io.annotations import from_json
+from monai_mammo.transforms.box_record import check_followed, current_boxes, in_form_of, record_boxes
+from monai_mammo.transforms.keys import BOX_KEY, Item
+from monai_mammo.transforms.tensors import TensorImage
 
 
-@dataclass(frozen=True)
-class BoxRecord:
-    """What our last transform saw. The metadata holds it as JSON text, which collates and can be cached.
+class AlignBoxesd(MapTransform):
+    """Move boxes as MONAI's flips, crops, pads, rotations and resizes have moved their image.
 
-    Attributes:
-        affine: the image's 3 x 3 affine at that time, in the order of the tensor's axes.
-        boxes: the corners under each key of boxes, in whole pixels.
-        other_keys: the item's other keys, none of which it moved as boxes.
+    Put it after those transforms. The boxes must have been in the item when one of our transforms loaded or moved the
+    image. Boxes that have been moved already are not moved twice, and no box is clipped or dropped.
+
+    Args:
+        keys: rows of xmin, ymin, xmax, ymax, where x is the picture's column. Further columns are kept.
+        image_key: their image.
+        as_tensor: give a float32 tensor, as detection networks need. By default boxes keep their form.
+        trust_boxes: accept boxes that none of our transforms has followed. They must be in the image's present pixels.
+        allow_missing_keys: skip keys that an item lacks.
+
+    Example:
+        >>> import torch
+        >>> from monai.transforms import Compose, Flipd
+        >>> from monai_mammo import CropBreastd
+        >>> steps = Compose([CropBreastd("image"), Flipd("image", spatial_axis=1), AlignBoxesd("boxes")])
+        >>> steps({"image": torch.zeros(1, 80, 100), "boxes": [[10, 5, 20, 15]]})["boxes"]
+        [[80.0, 5.0, 90.0, 15.0]]
     """
 
-    affine: list[list[float]]
-    boxes: dict[str, list[list[int]]]
-    other_keys: list[str]
+    def __init__(
+        self,
+        keys: KeysCollection = BOX_KEY,
+        image_key: Hashable = "image",
+        *,
+        as_tensor: bool = False,
+        trust_boxes: bool = False,
+        allow_missing_keys: bool = False,
+    ) -> None:
+        super().__init__(keys, allow_missing_keys)
+        self.image_key = image_key
+        self.as_tensor = as_tensor
+        self.trust_boxes = trust_boxes
 
-    @classmethod
-    def of(cls, image: TensorImage) -> "BoxRecord | None":
-        """The record in an image's metadata."""
-        return cls(**json.loads(image.meta[META_KEY])) if META_KEY in image.meta else None
-
-    def is_outdated(self, image: TensorImage) -> bool:
-        """Whether the image has moved since."""
-        return bool(np.abs(affine_2d(image.meta["affine"]) - self.affine).max() > 1e-9)
-
-    def has(self, boxes: np.ndarray) -> bool:
-        """Whether each of these boxes is one of the recorded ones."""
-        known = [box for rows in self.boxes.values() for box in rows]
-        return bool(known) and bool((KDTree(known).query(boxes[:, :4], p=np.inf)[0] <= SAME_BOX_PIXELS).all())
-
-
-def record_boxes(image: MetaTensor, boxes: Mapping[Hashable, np.ndarray], keys: Iterable[Hashable]) -> None:
-    """Note that `boxes` are in the present pixels of `image`, in an item that has `keys`."""
-    corners = {str(key): rows[:, :4].round().astype(int).tolist() for key, rows in boxes.items()}
-    record = BoxRecord(affine_2d(image.meta["affine"]).tolist(), corners, [str(k) for k in keys if k not in boxes])
-    image.meta[META_KEY] = json.dumps(vars(record))
-
-
-def current_boxes(value: object, image: TensorImage) -> np.ndarray:
-    """Boxes as an array in the image's present pixels, however MONAI has moved it since we last saw them."""
-    boxes, record = read_boxes(to_numpy(value), image.name), BoxRecord.of(image)
-    if not (len(boxes) and record and record.is_outdated(image) and record.has(boxes)):
-        return boxes
-    if image.was_swapped:
-        raise InputError(
-            f"{image.name}: its boxes cannot follow it through Transposed. Load it with transpose=True instead."
-        )
-    step = np.linalg.solve(affine_2d(image.meta["affine"]), record.affine)
-    axes = [0, 1] if image.transposed else [1, 0]  # those of x and y
-    corners = boxes[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 4, 2) - 0.5  # an affine counts from a pixel's centre
-    moved = corners @ step[np.ix_(axes, axes)].T + step[axes, 2] + 0.5
-    return np.hstack([moved.min(axis=1), moved.max(axis=1), boxes[:, 4:]])
-
-
-def may_be_left_behind(key: Hashable, image: TensorImage) -> bool:
-    """Whether the image has moved while we were not following the boxes under `key`."""
-    record = BoxRecord.of(image)
-    if record and str(key) in record.boxes:
-        return False
-    if record and str(key) not in record.other_keys:  # added since, as by a detector that looked at this image
-        return record.is_outdated(image)
-    return image.has_moved
-
-
-def in_form_of(given: object, boxes: np.ndarray) -> object:
-    """Boxes as a tensor, an array, JSON text or a list, whichever was given."""
-    if isinstance(given, torch.Tensor):
-        tensor = torch.from_numpy(boxes).to(given.device, torch.promote_types(given.dtype, torch.float32))
-        return MetaTensor(tensor).copy_meta_from(given) if isinstance(given, MetaTensor) else tensor
-    if isinstance(given, np.ndarray):
-        return boxes
-    return json.dumps(boxes.tolist()) if isinstance(given, str) else boxes.tolist()
+    def __call__(self, data: Item) -> dict[Hashable, Any]:
+        """Move the boxes of one item."""
+        # Unknown boxes stay unknown. No tensor can say that, so there they are an error.
+        keys = [key for key in self.key_iterator(data) if self.as_tensor or from_json(data[key]) is not None]
+        if not keys:
+            return dict(data)
+        given = data[self.image_key]
+        image = TensorImage.of(given)
+        for key in () if self.trust_boxes else keys:
+            check_followed(key, data[key], image)
+        boxes = {key: current_boxes(data[key], image) for key in keys}
+        noted = MetaTensor(given, meta={**image.meta}, applied_operations=[*image.operations])
+        record_boxes(noted, boxes, data)
+        moved = {key: in_form_of(torch.empty(0) if self.as_tensor else data[key], boxes[key]) for key in keys}
+        return {**data, self.image_key: noted, **moved}

@@ -12,9 +12,9 @@ from monai.utils import TraceKeys
 
 from monai_mammo.errors import InputError
 from monai_mammo.imaging.geometry.plan import Plan
-from monai_mammo.imaging.geometry.restore import restore_channels
+from monai_mammo.imaging.geometry.restore import restore_channels, to_numpy
 from monai_mammo.imaging.prepare import move_mask
-from monai_mammo.transforms.boxes import current_boxes, in_form_of, record_boxes
+from monai_mammo.transforms.box_record import current_boxes, in_form_of, record_boxes
 from monai_mammo.transforms.keys import ImagesAndMasks, Item, Roles
 from monai_mammo.transforms.overlay import overlay
 from monai_mammo.transforms.tensors import Pixels, TensorImage, threads
@@ -69,7 +69,8 @@ class GeometricTransform(InvertibleTransform):
                 f"{image.name}: {type(self).__name__} made {plan.canvas} pixels, but is asked to undo {image.shape}. "
                 "Resize the prediction to the network's input first."
             )
-        planes = restore_channels(plan, [channel.pixels for channel in image.channels], nearest, threads())
+        pixels = to_numpy(data)
+        planes = restore_channels(plan, pixels.swapaxes(1, 2) if image.transposed else pixels, nearest, threads())
         out = image.tensor(
             planes, image.float_dtype if plan.resizes and not nearest else None, np.linalg.inv(plan.matrix())
         )

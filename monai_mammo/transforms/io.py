@@ -16,7 +16,7 @@ from monai_mammo.imaging.io.annotations import from_json, read_mask
 from monai_mammo.imaging.io.decoded import DecodedImage, Facts, ReadOptions
 from monai_mammo.imaging.io.load import read_image
 from monai_mammo.imaging.io.mask_files import MaskOptions
-from monai_mammo.transforms.boxes import current_boxes, record_boxes
+from monai_mammo.transforms.box_record import current_boxes, record_boxes
 from monai_mammo.transforms.keys import BOX_KEY, ImagesAndMasks, Item, Roles, is_mask
 from monai_mammo.transforms.overlay import needs_swap, overlay
 from monai_mammo.transforms.tensors import Pixels, TensorImage, threads

@@ -83,7 +83,7 @@ class RemovePectoral(Transform):
     def __call__(self, img: Pixels, view: str | None = None) -> MetaTensor:
         """`view` stands in for the metadata's, for a file that does not name its own."""
         image = TensorImage.of(img)
-        return _keep(image, _muscle(image, view) == 0)
+        return _erase(image, _muscle(image, view))
 
 
 class BreastMaskd(EachImage):
@@ -186,13 +186,28 @@ def _muscle(image: TensorImage, view: str | None) -> np.ndarray:
 
 
 def _as_mask(image: TensorImage, mask: np.ndarray) -> MetaTensor:
-    left, top, width, height = cv2.boundingRect(mask)
-    plane, window = np.zeros(mask.shape, np.float32), np.s_[top : top + height, left : left + width]
-    plane[window] = mask[window]  # untouched zeros cost no time
+    plane, window = np.zeros(mask.shape, np.float32), _window(mask)
+    plane[window] = mask[window]
     out = image.tensor([plane], torch.float32)
     out.meta["is_mask"] = True
     return out
 
 
-def _keep(image: TensorImage, keep: np.ndarray) -> MetaTensor:
-    return image.tensor([channel.pixels * keep for channel in image.channels])
+def _keep(image: TensorImage, mask: np.ndarray) -> MetaTensor:
+    planes, window = [np.zeros(image.shape, channel.pixels.dtype) for channel in image.channels], _window(mask)
+    for plane, channel in zip(planes, image.channels):
+        np.multiply(channel.pixels[window], mask[window].view(bool), out=plane[window])
+    return image.tensor(planes)
+
+
+def _erase(image: TensorImage, mask: np.ndarray) -> MetaTensor:
+    planes, window = [channel.pixels.copy() for channel in image.channels], _window(mask)
+    for plane in planes:
+        np.copyto(plane[window], plane.dtype.type(0), where=mask[window].view(bool))
+    return image.tensor(planes)
+
+
+def _window(mask: np.ndarray) -> tuple[slice, slice]:
+    """The part of a 0/1 mask that holds every 1. Most of a mammogram is outside it, and need not be touched."""
+    left, top, width, height = cv2.boundingRect(mask)
+    return slice(top, top + height), slice(left, left + width)

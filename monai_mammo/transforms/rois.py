@@ -17,7 +17,7 @@ from monai_mammo.imaging.geometry.restore import to_numpy
 from monai_mammo.imaging.geometry.rois import best_boxes, mask_boxes, square, touches_image
 from monai_mammo.imaging.io.annotations import from_json, read_boxes
 from monai_mammo.imaging.io.decoded import check_whole
-from monai_mammo.transforms.boxes import BoxRecord, current_boxes, may_be_left_behind
+from monai_mammo.transforms.box_record import BoxRecord, check_followed, current_boxes
 from monai_mammo.transforms.keys import BOX_KEY, EachImage, Item
 from monai_mammo.transforms.overlay import overlay
 from monai_mammo.transforms.tensors import Pixels, TensorImage, threads
@@ -144,13 +144,9 @@ class ExtractRoisd(EachImage):
         return out
 
     def apply(self, key: Hashable, data: Item) -> MetaTensor:
-        image, boxes = TensorImage.of(data[key]), from_json(data.get(self.box_key))
-        if boxes is not None and not self.trust_boxes and may_be_left_behind(self.box_key, image):
-            raise InputError(
-                f"{image.name}: the image was flipped, cropped or resized without the boxes under {self.box_key!r}. "
-                f"Put them in the item before LoadMammogramd or PrepareMammogramd, with box_keys={self.box_key!r}. "
-                "If they are already in the present pixels of the image, give ExtractRoisd trust_boxes=True."
-            )
+        boxes = from_json(data.get(self.box_key))
+        if boxes is not None and not self.trust_boxes:
+            check_followed(self.box_key, boxes, TensorImage.of(data[key]))
         return self.transform(data[key], boxes, data.get(self.score_key), data.get(self.mask_key))
 
 

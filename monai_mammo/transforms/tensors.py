@@ -129,7 +129,10 @@ class TensorImage:
         return self.channels[0]
 
     def tensor(
-        self, planes: Sequence[np.ndarray], dtype: torch.dtype | None = None, move: np.ndarray | None = None
+        self,
+        planes: Sequence[np.ndarray] | np.ndarray,
+        dtype: torch.dtype | None = None,
+        move: np.ndarray | None = None,
     ) -> MetaTensor:
         """New pixels in this image's layout, with a copy of its metadata.
 
@@ -138,7 +141,7 @@ class TensorImage:
             dtype: the result's type, if it is not this image's.
             move: the 3 x 3 matrix from a new pixel's row and column to the old ones, if the pixels have moved.
         """
-        array = planes[0][None] if len(planes) == 1 else np.stack(planes)
+        array = planes[0][None] if len(planes) == 1 else np.asarray(planes)
         if self.transposed:
             array = np.ascontiguousarray(array.swapaxes(1, 2))
         if min(array.strides) < 0 or not array.flags.writeable:  # torch cannot share these

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-import torch
 from monai import transforms as mt
 from monai.apps.detection.transforms import dictionary as detection
 from pytest import approx
 
 import monai_mammo as mm
+from monai_mammo.transforms import AlignBoxesd
 from tests.transforms.conftest import box_of
 
 KEYS = ["image", "mask"]
@@ -38,6 +38,9 @@ def at_the_lesion(item):
 def test_regions_are_cut_at_the_lesion_after_monai_has_moved_the_image(case, first, moves, transpose):
     item = mt.Compose([first(KEYS, transpose=transpose), *moves])(case.item)
     assert squares(item) == at_the_lesion(item)
+    aligned = AlignBoxesd()(AlignBoxesd()(item))
+    assert list(aligned["boxes"][0]) == approx(box_of(item["mask"][0].T if transpose else item["mask"]), abs=1.5)
+    assert squares(aligned) == squares(item)
 
 
 def test_lazy_moves_and_boxes_as_text(case):
@@ -54,7 +57,7 @@ def test_the_inverse_follows_them_back(case):
 def test_monais_detection_transforms_take_the_transposed_layout(case):
     steps = [
         mm.PrepareMammogramd(KEYS, (400, 300), transpose=True),
-        mt.EnsureTyped("boxes", dtype=torch.float32),
+        AlignBoxesd(as_tensor=True),
         detection.FlipBoxd("image", "boxes", "image", spatial_axis=0),
         mt.Flipd("mask", 0),
     ]
@@ -72,6 +75,21 @@ def test_boxes_that_nothing_has_followed_are_refused(case):
             squares(item, box_key="found")
     unlisted["found"] = unlisted["boxes"]
     assert squares(unlisted, box_key="found", trust_boxes=True) == at_the_lesion(unlisted)
+
+
+def test_boxes_that_were_replaced_before_a_flip_are_refused(case):
+    item = mt.Flipd(KEYS, 1)({**mm.LoadMammogramd(KEYS)(case.item), "boxes": [[5, 5, 20, 20]]})
+    for step in (squares, AlignBoxesd()):
+        with pytest.raises(mm.InputError, match="without the boxes"):
+            step(item)
+
+
+def test_no_boxes_and_unknown_boxes(case):
+    item = mm.LoadMammogramd("image")({"image": case.image, "boxes": "[]"})
+    assert AlignBoxesd(as_tensor=True)(item)["boxes"].shape == (0, 4)
+    assert AlignBoxesd()({**item, "boxes": "null"})["boxes"] == "null"
+    with pytest.raises(mm.InputError, match="unknown"):
+        AlignBoxesd(as_tensor=True)({**item, "boxes": "null"})
 
 
 def test_boxes_found_on_the_prepared_image_are_taken_as_they_are(case):

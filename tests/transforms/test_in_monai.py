@@ -116,7 +116,7 @@ def test_rois_collate_whatever_the_number_of_boxes(mixed):
     assert len(decollate_batch(batch)) == 5
 
 
-@pytest.mark.parametrize("name", [name for name in transforms.__all__ if name != "SaveMaskd"])
+@pytest.mark.parametrize("name", [name for name in transforms.__all__ if name not in ("AlignBoxesd", "SaveMaskd")])
 def test_each_is_built_from_a_config_and_pickles(case, name):
     keyed = name.endswith("d")
     parser = ConfigParser({"step": {"_target_": f"monai_mammo.{name}", **({"keys": "image"} if keyed else {})}})

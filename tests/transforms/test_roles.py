@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from monai.transforms import Compose, Flipd, LoadImaged, Transposed
+from PIL import Image
 
 import monai_mammo as mm
 from tests.transforms.conftest import overlap
@@ -64,6 +65,15 @@ def test_the_options_for_masks_and_negatives_reach_the_reader(case, tmp_path, ki
     negative = {"image": write(tmp_path / "negative.png", 255 - (case.stored // 16).astype(np.uint8))}
     turned, kept = (kind("image", invert=invert)(negative)["image"] for invert in (True, False))
     assert turned.meta["inverted"] and not kept.meta["inverted"] and turned.mean() < kept.mean()
+
+
+def test_a_mask_stored_like_its_sideways_photograph_is_turned_with_it(case, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(case.stored // 16).astype(np.uint8)).save(tmp_path / "a.jpg", exif=exif)
+    mask = write(tmp_path / "a.png", np.rot90(case.view.lesion) * np.uint8(255))
+    item = mm.LoadMammogramd(KEYS)({"image": tmp_path / "a.jpg", "mask": mask})
+    assert item["image"].meta["orientation"] == 6 and overlap(item["mask"], case.view.lesion) == 1
 
 
 @pytest.fixture

@@ -182,7 +182,17 @@ def test_each_view_is_turned_by_its_own_breast(case, tmp_path):
         assert torch.allclose(out["left"], out["right"], atol=1e-6)
 
 
-def test_a_lost_mask_is_said(case):
+@pytest.mark.parametrize("orient", [False, True])
+def test_lesions_smaller_than_a_pixel_are_kept(case, orient):
+    places = [(250 + 13 * (n % 5), 150 + 23 * n) for n in range(6)]
+    item = {"image": case.image, "mask": [{"box": [x, y, x + 1, y + 1]} for x, y in places]}
+    item["boxes"] = [entry["box"] for entry in item["mask"]]
+    out = mm.PrepareMammogramd(KEYS, 64, orient=orient)(item)
+    centres = np.reshape(out["boxes"], (6, 2, 2)).mean(1)
+    assert np.argwhere(upright(out["mask"])).tolist() == centres[:, ::-1].astype(int).tolist()
+
+
+def test_a_mask_outside_the_breast_is_reported(case):
     with pytest.warns(mm.MammoWarning, match="nothing is left of the mask"):
         mm.PrepareMammogramd(KEYS, 64)({"image": case.image, "mask": {"circle": [2, 400, 2]}})
 

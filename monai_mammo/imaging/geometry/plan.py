@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from monai_mammo.errors import InputError
 from monai_mammo.imaging.geometry.resample import Box, resample_nearest, resample_smooth
@@ -99,18 +100,23 @@ class Plan:
         out[self.size[0] :] = out[:, self.size[1] :] = 0
         return out
 
-    def undo(self, planned: np.ndarray, nearest: bool = False, threads: int = 1, fill: float = 0) -> np.ndarray:
-        """A planned image back on the original pixels, with `fill` outside the crop."""
-        inner = planned[: self.size[0], : self.size[1]]
-        out = np.zeros(self.shape, np.float32 if self.resizes and not nearest else planned.dtype)
-        if fill:
-            out.fill(fill)
-        if not self.resizes:
-            _copy(inner, self.flip, out[self.window])
-        elif nearest:
-            resample_nearest(inner, self.flip, out[self.window])
-        else:
-            resample_smooth(DecodedImage(inner), (0, 0, *self.size), self.flip, out[self.window], threads)
+    def undo(self, planned: np.ndarray, nearest: bool = False, threads: int = 1, fill: ArrayLike = 0) -> np.ndarray:
+        """A planned image back on the original pixels, with `fill` outside the crop.
+
+        The image may have channels before its rows and columns, and `fill` then one value for each.
+        """
+        dtype = np.float32 if self.resizes and not nearest else planned.dtype
+        out, fills = np.zeros((*planned.shape[:-2], *self.shape), dtype), np.broadcast_to(fill, planned.shape[:-2])
+        for channel in np.ndindex(fills.shape):
+            inner, target = planned[channel][: self.size[0], : self.size[1]], out[channel][self.window]
+            if fills[channel]:
+                out[channel].fill(fills[channel])
+            if not self.resizes:
+                _copy(inner, self.flip, target)
+            elif nearest:
+                resample_nearest(inner, self.flip, target)
+            else:
+                resample_smooth(DecodedImage(inner), (0, 0, *self.size), self.flip, target, threads)
         return out
 
     def move_boxes(self, boxes: np.ndarray, back: bool = False) -> np.ndarray:

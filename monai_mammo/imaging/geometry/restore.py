@@ -1,6 +1,7 @@
 """Putting predicted masks and boxes back on the pixels of the original file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,8 +40,8 @@ def restore_mask(mask: ArrayLike, geometry: Geometry, *, nearest: bool = True) -
             f"the mask has the shape {array.shape}, but the prepared image has {plan.canvas}. "
             "Give one mask at a time, and first undo any resizing that came after `prepare`."
         )
-    planes = restore_channels(plan, list(array.reshape(-1, *plan.canvas)), nearest)
-    return planes[0] if array.ndim == 2 else np.stack(planes)
+    planes = restore_channels(plan, array.reshape(-1, *plan.canvas), nearest)
+    return planes[0] if array.ndim == 2 else planes
 
 
 def restore_boxes(boxes: ArrayLike, geometry: Geometry) -> np.ndarray:
@@ -62,22 +63,21 @@ def restore_boxes(boxes: ArrayLike, geometry: Geometry) -> np.ndarray:
     return _read_plan(geometry).move_boxes(read_boxes(to_numpy(boxes), "the image"), back=True)
 
 
-def restore_channels(plan: Plan, planes: Sequence[np.ndarray], nearest: bool, threads: int = 1) -> list[np.ndarray]:
-    """Undo a plan on each channel of an image or a prediction, with background outside the crop."""
-    fills = background_values(planes) if plan.crop != (0, 0, *plan.shape) else [0] * len(planes)
-    return [plan.undo(plane, nearest, threads, fill) for plane, fill in zip(planes, fills)]
+def restore_channels(plan: Plan, planes: np.ndarray, nearest: bool, threads: int = 1) -> np.ndarray:
+    """Undo a plan on an image or a prediction of shape (channels, rows, columns), with background outside the crop."""
+    return plan.undo(planes, nearest, threads, background_values(planes) if plan.crop != (0, 0, *plan.shape) else 0)
 
 
-def background_values(planes: Sequence[np.ndarray]) -> list[float]:
+def background_values(planes: np.ndarray) -> list[float]:
     """For each channel, the value that means "nothing here".
 
     Values all within [0, 1] are probabilities or brightness. Their background is 0, except in the first of several
     channels that sum to 1, which is the background class. Other values are logits, for which 0 would mean one half.
     """
     first, others = planes[0], len(planes) - 1
-    low, high = float(min(plane.min() for plane in planes)), float(max(plane.max() for plane in planes))
+    low, high = float(planes.min()), float(planes.max())
     if low >= 0 and high <= 1:
-        exclusive = others and np.abs(np.sum(planes, axis=0, dtype=np.float32) - 1).max() < SUM_TOLERANCE
+        exclusive = others and np.abs(planes.sum(axis=0, dtype=np.float32) - 1).max() < SUM_TOLERANCE
         return [1 if exclusive else 0] + [0] * others
     gray = all(np.array_equal(first, plane) for plane in planes[1:])
     if first.dtype.kind != "f" or np.isnan(low + high) or (gray and low == 0):  # class numbers, or a scaled image
@@ -87,7 +87,7 @@ def background_values(planes: Sequence[np.ndarray]) -> list[float]:
     return [logit] + [logit if gray and others > 1 else 2 * logit] * others
 
 
-def to_numpy(value: object) -> object:
+def to_numpy(value: Any) -> Any:
     """A torch tensor as an array on the CPU, and anything else as it is. This does not import torch."""
     if not hasattr(value, "detach"):
         return value
