@@ -152,7 +152,7 @@ def restore_rows(size: str, image: np.ndarray, lesion: np.ndarray, boxes: np.nda
     plan = PrepareOptions().plan(DecodedImage(image))
     row, small = {"geometry": plan.to_json()}, plan.apply(DecodedImage(lesion), nearest=True)
     yield race("`restore_mask`", size, partial(mm.restore_mask, small, row), {"OpenCV": partial(paste, small, plan)})
-    yield race("`restore_boxes`", f"{BOXES} boxes, {size}", partial(mm.restore_boxes, boxes, row), {})
+    yield race(f"`restore_boxes`, {BOXES} boxes", size, partial(mm.restore_boxes, boxes, row), {}, goal=None)
     item = {"pred": MetaTensor(lesion[None], meta={"filename_or_obj": "a.png", "transposed": False}), "image_id": "a"}
     stock = {"pred": MetaTensor(lesion.T[None].copy(), meta={"filename_or_obj": "a.png"})}
     with tempfile.TemporaryDirectory() as folder:

@@ -46,8 +46,8 @@ class PrepareOptions:
     def plan(self, image: DecodedImage) -> Plan:
         """The flip, crop and resize for an image."""
         if image.facts.geometry:  # it was prepared already, and a second search would move it by a few pixels
-            breast = Plan.from_json(image.facts.geometry).size if self.crop else image.shape
-            plan = Plan.cut(image.shape, (0, 0, *map(min, breast, image.shape)))
+            rows, columns = Plan.from_json(image.facts.geometry).size if self.crop else image.shape
+            plan = Plan.cut(image.shape, (0, 0, min(rows, image.shape[0]), min(columns, image.shape[1])))
         else:
             plan = plan_breast(image, self.orient, self.crop)
         return plan if self.canvas is None else plan.fitted(self.canvas, self.keep_aspect)

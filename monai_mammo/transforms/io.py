@@ -134,7 +134,7 @@ class LoadMammogram(Transform):
     def _wrap(self, image: DecodedImage, name: str, is_mask: bool) -> TensorImage:
         """Add metadata. Every format gives the same keys and types, so that any batch collates."""
         facts, order = image.facts, slice(None, None, -1 if self.transpose else 1)
-        spacing = (facts.spacing or (1.0, 1.0))[order]
+        spacing = list(facts.spacing or (1.0, 1.0))[order]
         meta = {
             "filename_or_obj": name,
             "affine": torch.from_numpy(np.diag([*spacing, 1.0, 1.0])),

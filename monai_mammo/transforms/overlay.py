@@ -20,16 +20,17 @@ def overlay(mask: TensorImage, image: TensorImage) -> TensorImage:
     Raises:
         InputError: the two were moved differently, or the order of the mask's axes is unknown.
     """
-    if image.transposed and not is_from_our_loader(mask.meta):
+    lacks_geometry = is_from_our_loader(image.meta) and not is_from_our_loader(mask.meta)
+    if lacks_geometry and image.transposed:
         mask = replace(mask, channels=_swap(mask), transposed=True)  # it has MONAI's layout, like its image
     check_moved_alike(mask, image)
     if needs_swap(mask, image):
-        return _with_geometry_of(image, mask, _swap(mask))
+        mask = replace(mask, channels=_swap(mask))
     if mask.shape == image.shape:
-        return mask
+        return _with_geometry_of(image, mask) if lacks_geometry else mask
     channels = [decode_for(None, channel) for channel in mask.channels]
     fitted = [replace(c, pixels=fit_mask(c.pixels, image.shape, mask.name, image.name)) for c in channels]
-    return _with_geometry_of(image, mask, fitted)
+    return _with_geometry_of(image, replace(mask, channels=fitted))
 
 
 def needs_swap(mask: TensorImage, image: TensorImage) -> bool:
@@ -41,7 +42,9 @@ def needs_swap(mask: TensorImage, image: TensorImage) -> bool:
         InputError: the shapes do not show it, as for a square image.
     """
     other, ours = (mask, image) if mask.is_from_other_loader else (image, mask)
-    if not (other.is_from_other_loader and is_from_our_loader(ours.meta)) or ours.transposed or other.was_swapped:
+    if not (other.is_from_other_loader and is_from_our_loader(ours.meta)) or other.was_swapped:
+        return False
+    if image.transposed:  # both have MONAI's layout
         return False
     fits, fits_swapped = mask.shape == image.shape, mask.shape[::-1] == image.shape
     if fits != fits_swapped and (fits or (other is mask and not mask.operations)):
@@ -75,7 +78,7 @@ def _swap(mask: TensorImage) -> list[DecodedImage]:
     return [replace(channel, pixels=channel.pixels.T) for channel in mask.channels]
 
 
-def _with_geometry_of(image: TensorImage, mask: TensorImage, channels: list[DecodedImage]) -> TensorImage:
+def _with_geometry_of(image: TensorImage, mask: TensorImage) -> TensorImage:
     meta = {key: value for key, value in mask.meta.items() if key not in GEOMETRY_META}
     meta |= {key: value for key, value in image.meta.items() if key in GEOMETRY_META}
-    return replace(mask, channels=channels, meta=meta, transposed=image.transposed)
+    return replace(mask, meta=meta, transposed=image.transposed)

@@ -67,6 +67,8 @@ class SaveMaskd(MapTransform):
             name, source = self._identify(mask, data)
             pixels = self._stored_values(mask, name)
             if geometry := data.get(self.geometry_key):
+                if mask.has_moved:
+                    raise InputError(f"{name}: the mask is not on its file's pixels yet. Put Invertd before SaveMaskd.")
                 pixels = restore_mask(pixels, geometry)
             path = Path(self.output_dir, (name if len(self.keys) == 1 else f"{name}.{key}") + MASK_SUFFIX)
             # The file itself says whose it is, so the check holds across processes and runs.
@@ -83,7 +85,7 @@ class SaveMaskd(MapTransform):
     def _identify(self, mask: TensorImage, data: Item) -> tuple[str, str]:
         """The start of the mask's file name, and the path of its image, which may be unknown."""
         image_meta = getattr(data.get("image"), "meta", {})
-        file = mask.meta.get("filename_or_obj") or image_meta.get("filename_or_obj")
+        file = mask.meta.get("filename_or_obj") or image_meta.get("filename_or_obj", "")
         source, image_id = os.path.realpath(file) if file else "", data.get(self.id_key)
         if image_id is None or image_id == "":
             if not source:
@@ -101,7 +103,7 @@ class SaveMaskd(MapTransform):
         if len(mask.channels) == 1 and 0 <= values.min() <= values.max() <= highest:
             whole = values.astype(np.uint8 if values.max() < 256 else np.uint16)
             if np.array_equal(whole, values):
-                return whole if self.keep_classes else whole * np.uint8(255)
+                return whole if self.keep_classes else np.multiply(whole, 255)
         raise InputError(
             f"{name}: a mask must have one channel of whole numbers from 0 to {highest}. Put AsDiscreted before "
             "SaveMaskd, with a threshold or argmax=True. For more than two classes, give keep_classes=True."

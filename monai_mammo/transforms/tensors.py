@@ -147,6 +147,8 @@ class TensorImage:
         if min(array.strides) < 0 or not array.flags.writeable:  # torch cannot share these
             array = array.copy()
         meta = {key: value.clone() if torch.is_tensor(value) else copy(value) for key, value in self.meta.items()}
+        if is_from_our_loader(meta):  # `of` will apply the recorded swaps to this again
+            meta["transposed"] = self.transposed != bool(_count_swaps(self.operations) % 2)
         if move is not None:
             affine = to_numpy(meta.get("affine", np.eye(4)))
             step = np.eye(len(affine))

@@ -98,6 +98,15 @@ def test_a_mask_from_monais_loader_overlays_or_is_refused(case, square, kind):
         run(square)
 
 
+@pytest.mark.parametrize("transpose", [False, True])
+def test_a_mask_from_monais_loader_goes_on_with_its_image(case, transpose):
+    prepare = mm.PrepareMammogramd(KEYS, 500, transpose=transpose)
+    item = prepare(STOCK_MASK(case.item))
+    assert mm.ExtractRoisd("image", box_key=None, size=8)(item)["roi_valid"].sum() == 1
+    back = prepare.inverse(item)["mask"][0]
+    assert overlap(back.T if transpose else back, case.view.lesion) == 1
+
+
 def test_two_loaders_are_noticed_in_any_order(square):
     with pytest.raises(mm.InputError, match="read by MONAI's LoadImage"):
         mm.LoadMammogramd("image")(STOCK_MASK(square))

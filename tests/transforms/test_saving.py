@@ -157,5 +157,7 @@ def test_from_a_prepared_file_back_to_the_original(case, tmp_path, size, transpo
 
     prepare = mm.PrepareMammogramd(KEYS, 600, transpose=transpose)
     item = prepare(row)
+    with pytest.raises(mm.InputError, match="Put Invertd before"):
+        SaveMaskd("mask", tmp_path)(item)
     Compose([Invertd("pred", prepare, "image"), SaveMaskd("pred", tmp_path)])({**item, "pred": item["mask"]})
     assert np.array_equal(read(tmp_path / "a.mask.png"), 255 * case.view.lesion)

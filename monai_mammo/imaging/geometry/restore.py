@@ -78,10 +78,10 @@ def background_values(planes: np.ndarray) -> list[float]:
     low, high = float(planes.min()), float(planes.max())
     if low >= 0 and high <= 1:
         exclusive = others and np.abs(planes.sum(axis=0, dtype=np.float32) - 1).max() < SUM_TOLERANCE
-        return [1 if exclusive else 0] + [0] * others
+        return [1.0 if exclusive else 0.0] + [0.0] * others
     gray = all(np.array_equal(first, plane) for plane in planes[1:])
     if first.dtype.kind != "f" or np.isnan(low + high) or (gray and low == 0):  # class numbers, or a scaled image
-        return [0] * len(planes)
+        return [0.0] * len(planes)
     # Every channel is negative, for a sigmoid, and the first is the highest, for a softmax or an argmax.
     logit = -min(max(-low, high), float(np.finfo(first.dtype).max) / 2)
     return [logit] + [logit if gray and others > 1 else 2 * logit] * others

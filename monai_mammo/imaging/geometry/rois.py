@@ -34,7 +34,7 @@ def keep_small_regions(plan: Plan, mask: np.ndarray, planned: np.ndarray) -> Non
 
 def touches_image(boxes: np.ndarray, shape: Shape) -> np.ndarray:
     """For each box, whether any of it lies on an image of `shape`."""
-    return (boxes[:, :2] < shape[::-1]).all(1) & (boxes[:, 2:4] > 0).all(1)
+    return (boxes[:, 0] < shape[1]) & (boxes[:, 1] < shape[0]) & (boxes[:, 2] > 0) & (boxes[:, 3] > 0)
 
 
 def best_boxes(boxes: np.ndarray, scores: np.ndarray, shape: Shape, count: int, iou: float) -> np.ndarray:
