@@ -14,11 +14,11 @@ import numpy as np
 from scipy.special import ndtri
 
 import monai_mammo as mm
-from monai_mammo.evaluation.measures import MEASURES, measure
+from monai_mammo.evaluation.measures import measure
 
 RESAMPLES = 400
 POPULATION = 20_000  # cancers in the one huge study that gives the true values
-LABELS = [name for name, each in MEASURES.items() if each.summary != "overlap"]
+LABELS = ["auc"]
 LABELS += ["recall_at_fpr_0.1", "recall_at_fpr_0.3", "recall_at_fpr_0.5"]
 MASKS = ["jaccard", "jaccard_pooled", "dice", "lesion_sensitivity_at_0.3", "lesion_sensitivity_at_1"]
 

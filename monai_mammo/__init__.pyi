@@ -3,8 +3,9 @@ from .errors import InputError as InputError
 from .errors import MammoWarning as MammoWarning
 from .evaluation.comparison import compare as compare
 from .evaluation.delong import delong as delong
-from .evaluation.evaluate import evaluate as evaluate
-from .evaluation.lesions import froc as froc
+from .evaluation.from_table.api import evaluate as evaluate
+from .evaluation.from_table.api import froc as froc
+from .evaluation.measures import register_measure as register_measure
 from .evaluation.result import Result as Result
 from .evaluation.thresholds import choose_threshold as choose_threshold
 from .handlers import MCC as MCC

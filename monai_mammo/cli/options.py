@@ -6,7 +6,7 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
-from monai_mammo.evaluation.cases import ROLES
+from monai_mammo.evaluation.from_table.cases import ROLES
 from monai_mammo.evaluation.protocols import shipped_names
 from monai_mammo.evaluation.settings import ACTIVATIONS, CHECKS, DEFAULT_RESAMPLES, LEVELS, POOLINGS
 
@@ -51,7 +51,7 @@ def add_shared(parser: argparse.ArgumentParser, several: tuple[str, ...] = ()) -
 
 
 def overrides(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in CHECKS}
+    return {name: getattr(args, name, None) for name in CHECKS}
 
 
 def columns(args: argparse.Namespace) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from monai_mammo.cli import options
 from monai_mammo.errors import InputError
-from monai_mammo.evaluation.evaluate import evaluate
-from monai_mammo.evaluation.lesions import HITS
-from monai_mammo.evaluation.protocols import plan
+from monai_mammo.evaluation.from_table.api import evaluate
+from monai_mammo.evaluation.kinds.boxes import HITS
+from monai_mammo.evaluation.protocols import make_plan
 from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES
 from monai_mammo.evaluation.thresholds import RULES, choose_threshold
 from monai_mammo.files import check_replaceable, check_writable
@@ -42,7 +42,9 @@ def run(args: argparse.Namespace) -> None:
     if args.report:
         _check_report(Path(args.report))
     chosen, columns = options.overrides(args), options.columns(args)
-    if args.bootstrap is None and not any(settings.bootstrap for settings, _ in plan(args.protocol, **chosen)):
+    if args.bootstrap is None and not any(
+        settings.bootstrap for settings, _ in make_plan(args.protocol, **chosen).steps
+    ):
         chosen["bootstrap"] = DEFAULT_RESAMPLES
     if args.threshold_from:
         if args.threshold is not None:

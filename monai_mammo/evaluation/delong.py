@@ -1,11 +1,14 @@
 """DeLong's test on plain arrays."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from monai_mammo.errors import InputError
 from monai_mammo.evaluation import levels
+from monai_mammo.evaluation.settings import Label
 from monai_mammo.stats import delong as stats
 from monai_mammo.stats.intervals import wald_test
 from monai_mammo.tables import read_table
@@ -21,12 +24,17 @@ class DeLong(NamedTuple):
 
 
 def delong(
-    label: Any, score_a: Any, score_b: Any = None, clusters: Any = None, *, positive_class: Any = None
+    label: ArrayLike,
+    score_a: ArrayLike,
+    score_b: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    *,
+    positive_class: Label | Sequence[Label] | None = None,
 ) -> DeLong:
     """DeLong's variance of the AUC, or of the paired difference a - b, as pROC gives it.
 
-    A larger score always stands for the positive class. With few cancers and an AUC near 1, the interval from
-    ``evaluate`` holds its level better than this one.
+    A larger score always means the positive class. With few cancers and an AUC near 1, the interval from
+    `evaluate` holds its level better than this one.
 
     Args:
         label: each case's label.
@@ -34,6 +42,11 @@ def delong(
         score_b: a second model's scores for the same cases, in the same order.
         clusters: each case's patient, for Obuchowski's (1997) variance.
         positive_class: the positive label, or several, where the labels are not binary.
+
+    Example:
+        >>> import monai_mammo as mm
+        >>> mm.delong([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]).estimate
+        0.75
     """
     given = {"label": label, "score_a": score_a, "score_b": score_b, "clusters": clusters}
     table = read_table({name: values for name, values in given.items() if values is not None}, name="delong")

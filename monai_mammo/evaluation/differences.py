@@ -1,4 +1,4 @@
-"""What ``compare`` returns."""
+"""What `compare` returns."""
 
 from collections.abc import Iterator, Mapping
 from math import isnan
@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 from monai_mammo.errors import listing
 from monai_mammo.evaluation import layout
-from monai_mammo.evaluation.measures import measure
-from monai_mammo.evaluation.result import FORMAT_VERSION, plain, plain_interval
-from monai_mammo.evaluation.section import Section
+from monai_mammo.evaluation.groups import ProtocolResult
+from monai_mammo.evaluation.stored import FORMAT_VERSION
+from monai_mammo.evaluation.wording import plain, plain_interval
 from monai_mammo.tables.grid import Grid, Printable
 from monai_mammo.tables.spreadsheet import csv_rows
 
 
 class Difference(NamedTuple):
-    """The first model's value less the second's. ``p_value`` is Holm-adjusted over this measure's pairs of models."""
+    """The first model's value minus the second's. `p_value` is Holm-adjusted over this measure's pairs of models."""
 
     measure: str
     models: tuple[str, str]
@@ -30,16 +30,17 @@ def _p(value: float) -> str:
     return "undefined" if isnan(value) else "<0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
-class Comparison(Printable, Mapping[Any, Difference]):
-    """Paired differences: ``["auc"]`` for the first two models, and ``["auc", name_a, name_b]`` for any pair.
+class Comparison(Printable, Mapping[str | tuple[str, str, str], Difference]):
+    """Paired differences: `["auc"]` for the first two models, and `["auc", name_a, name_b]` for any pair.
 
     Attributes:
         rows: every difference, those in subgroups too.
+        models: by name, each model's cases and values, without intervals.
         warnings: why a number could mislead.
     """
 
-    def __init__(self, rows: list[Difference], models: dict[str, Section], warnings: list[str]) -> None:
-        self.rows, self._models, self.warnings = rows, models, warnings
+    def __init__(self, rows: list[Difference], models: dict[str, ProtocolResult], warnings: list[str]) -> None:
+        self.rows, self.models, self.warnings = rows, models, warnings
         self._several = len(models) > 2
 
     def __getitem__(self, key: str | tuple[str, str, str]) -> Difference:
@@ -57,9 +58,11 @@ class Comparison(Printable, Mapping[Any, Difference]):
         return len({row.measure for row in self.rows})
 
     def grids(self) -> list[Grid]:
+        first = next(iter(self.models.values()))
+        measures = {name: first.measure(name) for name in first.estimates}
         tables: dict[tuple[str, str, str], list[list[str]]] = {}
         for row in self.rows:
-            m = measure(row.measure)
+            m = measures[row.measure]
             numbers = [layout.number(value, row.measure) for value in (*row.values, row.difference)]
             tests = [_p(row.p_unadjusted), _p(row.p_value) * self._several]
             cells = [m.label, *numbers, layout.span(row.interval, row.measure), *tests, m.note]
@@ -73,10 +76,11 @@ class Comparison(Printable, Mapping[Any, Difference]):
         ]
 
     def remarks(self) -> list[str]:
-        """The facts that all models share stand once."""
-        facts = {name: list(layout.facts(section)) for name, section in self._models.items()}
+        """The facts that all models share are given once."""
+        facts = {name: list(layout.facts(section)) for name, section in self.models.items()}
         shared = [fact for fact in next(iter(facts.values())) if all(fact in own for own in facts.values())]
         own = [f"[{name}] {fact}" for name in facts for fact in facts[name] if fact not in shared]
+        own += dict.fromkeys(note for section in self.models.values() for note in section.pooled.cases.notes)
         return [*shared, *own, *(f"Warning: {text}" for text in self.warnings)]
 
     def to_csv(self) -> str:

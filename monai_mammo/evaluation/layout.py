@@ -1,25 +1,30 @@
-"""A section as tables and sentences for people to read."""
+"""A result as tables and sentences for people to read."""
 
 from collections.abc import Iterator
 from math import isnan
 
+import numpy as np
+
 from monai_mammo.errors import listing
-from monai_mammo.evaluation.cases import class_names
+from monai_mammo.evaluation.cases import IGNORED
+from monai_mammo.evaluation.groups import Group, ProtocolResult
+from monai_mammo.evaluation.labels import Binary
 from monai_mammo.evaluation.levels import CLUSTER_IDS
 from monai_mammo.evaluation.measures import measure
+from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.protocols import Protocol
-from monai_mammo.evaluation.resampling import Estimate
-from monai_mammo.evaluation.sample import Sample
-from monai_mammo.evaluation.section import Group, Section
+from monai_mammo.evaluation.wording import counted
 from monai_mammo.tables.grid import Grid
+
+INTERVAL_NAMES = {"agresti_coull": "Agresti-Coull", "percentile": "percentile", "bca": "BCa"}
 
 
 def number(value: float, name: str, percent: bool = False) -> str:
-    """A value of the measure ``name``, in percent if the table and the measure both allow it."""
+    """A value of the measure `name`, in percent if the table and the measure both allow it."""
     m = measure(name)
     if isnan(value):
         return "NaN"
-    return f"{value:.2%}" if percent and m.percent else f"{value:.2f}" if m.bounds[1] > 1 else f"{value:.4f}"
+    return f"{value:.2%}" if percent and m.percent else f"{value:.{m.digits}f}"
 
 
 def span(interval: tuple[float, float] | None, name: str, percent: bool = False) -> str:
@@ -28,29 +33,30 @@ def span(interval: tuple[float, float] | None, name: str, percent: bool = False)
     return " to ".join(number(limit, name, percent) for limit in interval)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _cells(estimate: Estimate, name: str, protocol: Protocol) -> list[str]:
+def _cells(group: Group, name: str, protocol: Protocol) -> list[str]:
+    estimate, m = group.estimates[name], group.measure(name)
+    lost = estimate.defined and estimate.undefined_replicates
     notes = [
         "" if estimate.defined else "undefined",
-        protocol.notes.get(name, measure(name).note),
-        f"{counted(estimate.undefined_replicates, 'resample')} undefined"
-        if estimate.defined and estimate.undefined_replicates
-        else "",
+        protocol.notes.get(name, m.note),
+        f"{counted(lost, 'resample')} undefined" if lost else "",
     ]
     value, interval = number(estimate.value, name, protocol.percent), span(estimate.interval, name, protocol.percent)
-    return [measure(name).label, value, interval, "; ".join(filter(None, notes))]
+    return [m.label, value, interval, "; ".join(filter(None, notes))]
 
 
 def protocol_grid(group: Group, protocol: Protocol, title: str | None = None) -> Grid:
     """One protocol's table, for all the cases or for a subgroup."""
-    rows = [_cells(group.estimates[name], name, protocol) for name in protocol.measures]
+    rows = [_cells(group, name, protocol) for name in protocol.measures]
     return Grid(title or protocol.title, ["measure", "value", "95% interval", "note"], rows).without_empty_columns()
 
 
-def subgroup_grids(section: Section) -> Iterator[Grid]:
+def detail_grids(group: Group) -> list[Grid]:
+    """The tables that the kinds of measure add, such as the confusion matrix of K classes."""
+    return [grid for kind in group.kinds for grid in kind.grids(group)]
+
+
+def subgroup_grids(section: ProtocolResult) -> Iterator[Grid]:
     """For each column and protocol, a table with a row for each subgroup and measure."""
     for column, groups in section.subgroups.items():
         for protocol in section.protocols:
@@ -59,54 +65,51 @@ def subgroup_grids(section: Section) -> Iterator[Grid]:
                 size = [group.counts.get("cases", group.counts["images"]), group.counts.get("positives")]
                 lead = [value, *("" if count is None else f"{count:,}" for count in size)]
                 for name in protocol.measures:
-                    rows.append([*lead, *_cells(group.estimates[name], name, protocol)])
+                    rows.append([*lead, *_cells(group, name, protocol)])
                     lead = [""] * len(lead)
             header = [column, "cases", "cancers", "measure", "value", "95% interval", "note"]
             yield Grid(f"{protocol.title}, by {column}", header, rows).without_empty_columns()
 
 
-def threshold_source(sample: Sample) -> str:
-    if sample.threshold is None:
-        return "the decisions came with the predictions"
-    return getattr(
-        sample.threshold, "source", "the default" if sample.settings.threshold is None else "set by the user"
-    )
-
-
-def resampled_unit(sample: Sample) -> str:
-    return CLUSTER_IDS.get(sample.cluster_id or "", "image")
+def resampled_unit(pooled: PooledCases) -> str:
+    return CLUSTER_IDS.get(pooled.cluster_id or "", "image")
 
 
 def case_sentence(group: Group) -> str:
     """How many cases there are, and what one case is."""
-    counts, settings = group.counts, group.sample.settings
+    counts, settings = group.counts, group.settings
     parts = [counted(counts[f"{noun}s"], noun) for noun in ("image", "exam", "patient") if f"{noun}s" in counts]
     text = f"Cases: {', '.join(parts)}"
-    if "cases" in counts:
-        if settings.level != "image":
-            text += f"; pooled by the {settings.pooling} to {counted(counts['cases'], settings.level)}"
+    if "cases" in counts and settings.level != "image":
+        text += f"; pooled by the {settings.pooling} to {counted(counts['cases'], settings.level)}"
+    if "positives" in counts:
         text += f"; {counts['positives']:,} positive"
     return f"{text}."
 
 
-def facts(section: Section) -> Iterator[str]:
-    """What a reader needs to know about how the numbers came about."""
-    sample, counts = section.sample, section.counts
-    yield case_sentence(section)
-    if sample.settings.positive_class and sample.cases.label is not None:
-        negative, positive = (listing(names, 12) or "none" for names in class_names(sample.table, sample.cases.label))
+def _label_facts(group: Group) -> Iterator[str]:
+    pooled, images = group.pooled, group.pooled.cases.labels
+    if ignored := group.counts.get("ignored"):
+        marks = listing(group.settings.ignore_label) or IGNORED
+        yield f"Ignored: {counted(ignored, 'image')} whose label is {marks}."
+    if pooled.disagreeing and (group.settings.level == "breast" or not pooled.is_binary):
+        rule = "each counts as positive" if pooled.is_binary else "each takes its highest class"
+        yield f"Labels: the images of {counted(pooled.disagreeing, group.settings.level)} disagree; {rule}."
+    if isinstance(images, Binary) and images.original is not None:
+        positive, negative = (
+            listing(np.unique(images.original[s]), 12) or "none" for s in (images.label, ~images.label)
+        )
         yield f"Classes: positive {positive}; negative {negative}."
-    if "tp" in counts:
-        yield f"Counts: {', '.join(f'{cell.upper()} {counts[cell]:,}' for cell in ('tp', 'fp', 'fn', 'tn'))}."
-        cut = "none" if sample.threshold is None else f"{sample.threshold:.6g}"
-        yield f"Threshold: {cut} ({threshold_source(sample)})."
-    if sample.scores is not None:
-        limit = "" if sample.probable else ", which cannot give pf1, brier or ece"
-        yield f"Scores: read as {sample.scores.reading}{limit}."
-    if "masks_scored" in counts:
-        unknown = f", {counts['masks_unknown']:,} as unknown" if counts["masks_unknown"] else ""
-        yield f"Masks: {counts['masks_scored']:,} scored; {counts['masks_empty']:,} left out as both empty{unknown}."
-    if "lesions" in counts:
-        yield f"Lesions: {counts['lesions']:,}."
-    if resamples := sample.settings.bootstrap:
-        yield f"Intervals: {resamples:,} resamples of whole {resampled_unit(sample)}s, seed {sample.settings.seed}."
+
+
+def facts(group: Group) -> Iterator[str]:
+    """What a reader needs to know about how the numbers came about."""
+    pooled, settings = group.pooled, group.settings
+    yield case_sentence(group)
+    yield from _label_facts(group)
+    yield from dict.fromkeys(fact for kind in group.kinds for fact in kind.facts(group))
+    if group.classifies and pooled.labels and (scores := pooled.labels.scores):
+        yield f"Scores: read as {scores.reading}{'' if scores.probable else ', which cannot give pf1, brier or ece'}."
+    if settings.bootstrap:
+        resamples = f"{settings.bootstrap:,} resamples of whole {resampled_unit(pooled)}s"
+        yield f"Intervals: {INTERVAL_NAMES[settings.interval]}, from {resamples}, seed {settings.seed}."

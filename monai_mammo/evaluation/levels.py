@@ -1,21 +1,26 @@
 """Which images make one breast, exam or patient, and pooling their scores."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from monai_mammo.errors import InputError
+from monai_mammo.errors import InputError, column_option, option
+from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.scores import Scores
 from monai_mammo.tables import Table
+from monai_mammo.tables.cells import class_name
+from monai_mammo.tables.table import column_key
 
 CLUSTER_IDS = {"patient_id": "patient", "study_id": "exam"}  # the widest first
+SITE_COLUMNS = ("site", "site_id", "centre", "center", "hospital", "institution", "cohort", "dataset")
 
 
 def _codes(table: Table, name: str) -> np.ndarray:
     if name == "laterality":
         return table.on_right(name).astype(np.intp)
     codes, names = table.groups(name)
-    if names[0] == "":
+    if len(names) and names[0] == "":
         table.check(codes == 0, name, "but grouping needs it in every row. Fill it in, or drop the column.")
     return codes
 
@@ -25,52 +30,75 @@ def group_codes(table: Table, names: list[str]) -> np.ndarray:
     codes = _codes(table, names[0])
     for name in names[1:]:
         more = _codes(table, name)
-        codes = codes * (more.max() + 1) + more
-        dense = codes.max() < 8 * len(codes)  # then counting beats sorting
+        codes = codes * (more.max(initial=0) + 1) + more
+        dense = codes.max(initial=0) < 8 * len(codes)  # then counting beats sorting
         codes = (np.bincount(codes) > 0).cumsum()[codes] - 1 if dense else np.unique(codes, return_inverse=True)[1]
     return codes
 
 
 def level_ids(table: Table, level: str) -> list[str]:
-    """The columns that name one unit. Without ``study_id``, a patient is taken to have one exam's breasts."""
+    """The columns that name one case. Without `study_id`, a patient is taken to have one exam's breasts."""
     present = [name for name in CLUSTER_IDS if name in table]
     needed = {"patient": ["patient_id"], "exam": ["study_id"], "breast": ["laterality", *(present or ["study_id"])]}
     if absent := [name for name in needed[level] if name not in table]:
         hint = " (patient_id can stand in for study_id)" if level == "breast" and "study_id" in absent else ""
         raise InputError(
             f"{table.source}: level {level!r} needs {' and '.join(absent)}, which the cases lack{hint}. "
-            "Add the ids, say which columns hold them, or use level 'image'."
+            f"Add the ids, say where they are with {column_option(absent[0])}, or set {option('level', 'image')}."
         )
     return {"patient": ["patient_id"], "exam": present, "breast": [*present, "laterality"]}[level]
 
 
-def any_of(flags: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    return np.bincount(unit, flags) > 0
+def _subgroup_codes(table: Table, column: str) -> np.ndarray:
+    codes, names = table.groups(column)
+    return np.unique(np.array(list(map(class_name, names)), dtype=object), return_inverse=True)[1][codes]
 
 
-def pool_labels(table: Table, label: np.ndarray, unit: np.ndarray, level: str) -> np.ndarray:
-    """An exam or a patient is positive if any image is. The views of one breast must agree."""
-    pooled = any_of(label, unit)
-    if level == "breast" and (odd := np.flatnonzero(pooled[unit] != label)).size:
-        other = table.row_number(int(np.flatnonzero((unit == unit[odd[0]]) & label)[0]))
-        breast = ", ".join(f"{name} {table.text(name)[odd[0]]!r}" for name in level_ids(table, level))
-        raise table.error(
-            odd[0],
-            f"the labels of one breast ({breast}) disagree: this view is negative and row {other} is positive. "
-            "Mend the label, or add study_id if they are different exams.",
-        )
+def check_ids_not_reused(table: Table, unit: np.ndarray, level: str, by: Sequence[str]) -> None:
+    """Refuse a case whose images lie in two sites or subgroups: two sites may have given one id to two patients."""
+    within_a_case = set(map(column_key, ("view", "laterality", "side", "study_id", "exam_id", "image_id")))
+    for column in dict.fromkeys((*by, *SITE_COLUMNS)):
+        if column not in table or column_key(column) in within_a_case:
+            continue
+        codes = _subgroup_codes(table, column)
+        if (odd := np.flatnonzero(codes != codes[one_row_each(unit)][unit])).size:
+            row, ids = int(odd[0]), level_ids(table, level)
+            case = ", ".join(f"{name} {table.text(name)[row]!r}" for name in ids)
+            values = " and ".join(map(repr, table.text(column)[[row, one_row_each(unit)[unit[row]]]]))
+            otherwise = f"leave {column} out of {option('by')}" if column in by else f"drop the column {column}"
+            raise table.error(
+                row,
+                f"one {level} ({case}) has images with {column} {values}. If these are two people with one id, put "
+                f"the {column} into every {ids[0]}. If it is one person, {otherwise}.",
+            )
+
+
+def one_row_each(unit: np.ndarray) -> np.ndarray:
+    """The row of one image of each case."""
+    rows = np.empty(unit.max(initial=-1) + 1, np.intp)
+    rows[unit] = np.arange(len(unit))
+    return rows
+
+
+def highest(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """The highest value among each case's images. For booleans, whether any is true."""
+    if values.dtype == bool:
+        return np.bincount(unit, values) > 0
+    pooled = values[one_row_each(unit)]
+    np.maximum.at(pooled, unit, values)
     return pooled
 
 
 def pool_scores(scores: Scores, unit: np.ndarray, pooling: str) -> Scores:
-    """The largest score of each unit, or the mean of its probabilities."""
-    sizes = np.bincount(unit)
+    """The highest score of each case, or the mean of its probabilities."""
+    if scores.rank.ndim > 1:
+        each = [pool_scores(replace(scores, rank=column), unit, pooling).rank for column in scores.rank.T]
+        return replace(scores, rank=np.array(each).T)
     if pooling == "max":
-        rank = np.full(len(sizes), -np.inf)
-        np.maximum.at(rank, unit, scores.rank)
-        return replace(scores, rank=rank)
+        return replace(scores, rank=highest(scores.rank, unit))
+    sizes = np.bincount(unit)
     # Sums of three or more depend on their order, and their last digit can make or break a tie.
-    order = scores.rank.argsort() if sizes.max() > 2 else slice(None)
+    order = scores.rank.argsort() if sizes.max(initial=0) > 2 else slice(None)
     unit, rank = unit[order], scores.rank[order]
     if scores.kind != "logit":
         return replace(scores, rank=np.bincount(unit, rank) / sizes)
@@ -79,3 +107,29 @@ def pool_scores(scores: Scores, unit: np.ndarray, pooling: str) -> Scores:
     for tail, sign in zip(tails, (-1, 1)):
         np.logaddexp.at(tail, unit, -np.logaddexp(0, sign * rank))
     return replace(scores, rank=tails[0] - tails[1])
+
+
+def pool_binary(images: Binary, unit: np.ndarray, pooling: str) -> Binary:
+    """A case is positive if any of its images is.
+
+    With max pooling, so is its decision. With mean pooling, the threshold applies to the mean score.
+    """
+    assert images.scores is not None
+    decision = highest(images.prediction, unit) if images.prediction is not None and pooling == "max" else None
+    return Binary(highest(images.label, unit), pool_scores(images.scores, unit, pooling), decision)
+
+
+def pool_classes(images: Classes, unit: np.ndarray, pooling: str) -> Classes:
+    """A case has the highest class of its images.
+
+    With max pooling, it is predicted to have their highest predicted class. With mean pooling, the class with the
+    highest mean probability wins, or without scores the one with the most votes, and of equal votes the highest.
+    """
+    label, count = highest(images.label, unit), len(images.names)
+    scores = images.scores and pool_scores(images.scores, unit, pooling)
+    if pooling == "max":
+        return Classes(label, images.names, scores, highest(images.decision, unit))
+    if scores is not None:
+        return Classes(label, images.names, scores)
+    votes = np.bincount(unit * count + images.decision, minlength=len(label) * count).reshape(-1, count)
+    return Classes(label, images.names, None, count - 1 - votes[:, ::-1].argmax(axis=1))

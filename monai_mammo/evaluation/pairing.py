@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from monai_mammo.errors import InputError, listing
+from monai_mammo.errors import InputError, listing, option
 from monai_mammo.evaluation import levels
-from monai_mammo.evaluation.sample import Sample
+from monai_mammo.evaluation.kinds.classes import names_of
+from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.tables import Table
 from monai_mammo.tables.table import column_key
 
@@ -26,7 +27,7 @@ def _different_cases(first: Table, other: Table, mine: Counter, theirs: Counter)
 
 
 def align(tables: Sequence[Table], by: Sequence[str]) -> list[Table]:
-    """Tables that all have ``image_id``, in one row order and sharing their ids and subgroups. Others stay as is."""
+    """If all tables have `image_id`, put them in one row order, and let them share their ids and subgroups."""
     if not all("image_id" in table for table in tables):
         return list(tables)
     first, ids = tables[0], tables[0].text("image_id").tolist()
@@ -44,47 +45,58 @@ def align(tables: Sequence[Table], by: Sequence[str]) -> list[Table]:
         if holders := [table for table in aligned if name in table]:
             shared[column_key(name)] = holders[0]
             for table in holders[1:] if name in GROUP_IDS else ():
-                problem = f"but {holders[0].source} says otherwise for that image. Mend one of them."
+                problem = f"but {holders[0].source} says otherwise for that image. Correct one of them."
                 table.check(_cells(table, name) != _cells(holders[0], name), name, problem)
     values = {key: holder.values[key] for key, holder in shared.items()}
     headers = {key: holder.headers[key] for key, holder in shared.items()}
     return [replace(table, values=table.values | values, headers=table.headers | headers) for table in aligned]
 
 
-def _case_names(sample: Sample, ids: Sequence[str]) -> Counter:
+def _case_names(pooled: PooledCases, ids: Sequence[str]) -> Counter:
     """Each scored case by its ids and its label. Order within a patient is free, since patients are resampled whole."""
-    columns = [sample.by_unit(_cells(sample.table, name)) for name in ids]
-    if sample.label is not None:
-        columns.append(np.where(sample.label, "(positive)", "(negative)").astype(object))
+    columns = [pooled.by_case(_cells(pooled.ids, name)) for name in ids]
+    if pooled.labels is not None:
+        columns.append(np.array([f"({name})" for name in names_of(pooled)], object)[pooled.label.astype(np.intp)])
     return Counter(map(" ".join, zip(*columns)))
 
 
-def _check_rows(first: Sample, other: Sample) -> None:
-    if len(first.table) != len(other.table):
-        sizes = f"{first.table.source} has {len(first.table):,} rows and {other.table.source} {len(other.table):,}"
+def _check_rows(first: PooledCases, other: PooledCases) -> None:
+    if len(first.ids) != len(other.ids):
+        sizes = f"{first.ids.source} has {len(first.ids):,} rows and {other.ids.source} {len(other.ids):,}"
         raise InputError(f"the models were scored on different cases: {sizes}. Give both the same, with image_id.")
-    if first.cases.label is not None and other.cases.label is not None:
-        problem = f"but not so in {first.table.source}. Give both the same labels; without ids, in the same order."
-        other.table.check(first.cases.label != other.cases.label, "label", problem)
-    if first.cases.masks is not None and other.cases.masks is not None:
-        known = [~np.isnan(sample.cases.masks[:, 0]) for sample in (first, other)]  # type: ignore[index]
-        problem = f"but the true mask is known to only one of this and {first.table.source}. Give both the same."
-        other.table.check(known[0] != known[1], "mask_tp", problem)
+    same = "Give both the same {}; without ids, in the same order."
+    if first.cases.labels and other.cases.labels:
+        mine, theirs = (
+            each.for_all_images(each.labels.label, -1) for each in (first.cases, other.cases) if each.labels
+        )
+        _refuse(other, mine != theirs, f"the label is not that in {first.ids.source}. {same.format('labels')}")
+    for part in first.cases.parts:
+        if same_kind := other.cases.find(type(part)):
+            problem = f"the true mask or lesions are not those in {first.ids.source}. {same.format('truth')}"
+            _refuse(other, part.truth() != same_kind.truth(), problem)
 
 
-def check_paired(first: Sample, other: Sample) -> None:
-    """Refuse two samples unless they hold the same cases with the same labels."""
-    tables = first.table, other.table
+def _refuse(pooled: PooledCases, differs: np.ndarray, problem: str) -> None:
+    if differs.any():
+        raise pooled.ids.error(int(differs.argmax()), problem)
+
+
+def check_paired(first: PooledCases, other: PooledCases) -> None:
+    """Refuse two models' cases unless they hold the same cases with the same labels."""
+    tables = first.ids, other.ids
     level = first.settings.level
+    if first.labels and other.labels and names_of(first) != names_of(other):
+        found = " and ".join(f"{each.ids.source} has {listing(names_of(each))}" for each in (first, other))
+        raise InputError(f"the models have different classes: {found}. List them all in {option('class_names')}.")
     with_ids = [table for table in tables if any(name in table for name in ("image_id", *levels.CLUSTER_IDS))]
     if not with_ids or all("image_id" in table for table in tables):
         return _check_rows(first, other)
-    for name in levels.CLUSTER_IDS if any(sample.cluster_id for sample in (first, other)) else ["image_id"]:
-        if (name in first.table) != (name in other.table):
+    for name in levels.CLUSTER_IDS if any(pooled.cluster_id for pooled in (first, other)) else ["image_id"]:
+        if (name in first.ids) != (name in other.ids):
             raise InputError(f"only one of {tables[0].source} and {tables[1].source} has {name}. Add it to the other.")
-    ids = [*GROUP_IDS, "view"] if level == "image" else [*levels.CLUSTER_IDS, *levels.level_ids(first.table, level)]
+    ids = [*GROUP_IDS, "view"] if level == "image" else [*levels.CLUSTER_IDS, *levels.level_ids(first.ids, level)]
     ids = [name for name in dict.fromkeys(ids) if all(name in table for table in tables)]
-    mine, theirs = (_case_names(sample, ids[:1] if level == "patient" else ids) for sample in (first, other))
+    mine, theirs = (_case_names(pooled, ids[:1] if level == "patient" else ids) for pooled in (first, other))
     if mine != theirs:
         raise _different_cases(*tables, mine, theirs)
     return None

@@ -1,4 +1,4 @@
-"""Protocols: which measures to report, and how. Each is one YAML file."""
+"""Protocols: which measures to report, and how. Each is a YAML file or a dictionary."""
 
 import os
 import re
@@ -11,19 +11,22 @@ from typing import Any
 
 import yaml
 
-from monai_mammo.errors import InputError, unknown
-from monai_mammo.evaluation.settings import CHECKS, Settings, checked, measure_names
+from monai_mammo.errors import InputError, option, unknown
+from monai_mammo.evaluation.kinds.boundaries import SURFACE_DICE
+from monai_mammo.evaluation.measures import measure_names, offers
+from monai_mammo.evaluation.settings import PROTOCOL_CHECKS, Settings, checked, make_settings
 
 PAPERS = ("yaqub2023", "sanghvi2026")
 MAX_BYTES = 100_000
-KINDS = {"name": str, "title": str, "primary": str, "percent": bool, "notes": dict, "published": dict}
+KEYS = {"name": str, "title": str, "primary": str, "percent": bool, "notes": dict, "published": dict}
 
-Protocols = str | os.PathLike | Sequence[str | os.PathLike] | None
+ProtocolSource = str | os.PathLike[str] | Mapping[str, object]
+Protocols = ProtocolSource | Sequence[ProtocolSource] | None
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """One table of a result. ``strict`` says that the user named the measures, so none may be left out."""
+    """One table of a result. `strict` says that the user named the measures, so none may be left out."""
 
     name: str
     title: str
@@ -47,7 +50,7 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         mapping = super().construct_mapping(node, deep)
         if len(mapping) < len(node.value):
-            raise InputError(f"a key stands twice from line {node.start_mark.line + 1} on. Keep one.")
+            raise InputError(f"a key appears twice from line {node.start_mark.line + 1} on. Keep one.")
         return mapping
 
 
@@ -69,16 +72,20 @@ def _parse(name: str, data: bytes) -> Protocol:
         raise
     except Exception as error:  # PyYAML also lets through what its number and date parsers raise
         raise InputError(f"not valid YAML in UTF-8 or UTF-16: {' '.join(str(error).split())}") from error
+    return _protocol(name, content)
+
+
+def _protocol(name: str, content: object) -> Protocol:
     if not isinstance(content, dict):
         raise InputError("it holds no keys. A protocol needs at least a line like 'measures: [auc, f1]'.")
     for key, value in content.items():
-        if key not in KINDS and key not in CHECKS:
-            raise unknown("key", key, [*KINDS, *CHECKS])
-        if key in KINDS and value is not None and not isinstance(value, KINDS[key]):
-            raise InputError(f"{key} is {value!r:.80}, where a {KINDS[key].__name__} is needed.")
-    options = checked({key: value for key, value in content.items() if key in CHECKS})
+        if key not in KEYS and key not in PROTOCOL_CHECKS:
+            raise unknown("key", key, [*KEYS, *PROTOCOL_CHECKS])
+        if key in KEYS and value is not None and not isinstance(value, KEYS[key]):
+            raise InputError(f"{key} is {value!r:.80}, where a {KEYS[key].__name__} is needed.")
+    options = checked({key: value for key, value in content.items() if key in PROTOCOL_CHECKS}, PROTOCOL_CHECKS)
     primary = measure_names(content["primary"])[:1] if content.get("primary") else ()
-    listed = options.pop("measures", ())
+    listed = measure_names(options.pop("measures")) if "measures" in options else ()
     if not (measures := listed if set(primary) <= set(listed) else primary + listed):
         raise InputError("it names no measures. Add a line like 'measures: [auc, f1]'.")
     name = re.sub(r"\W+", "_", content.get("name") or name)
@@ -108,10 +115,15 @@ def _load_shipped(name: str) -> Protocol:
     return _parse(name, (_shipped() / f"{name}.yaml").read_bytes())
 
 
-def load_protocol(source: str | os.PathLike) -> Protocol:
-    """A shipped protocol by name, or a user's own by path."""
+def load_protocol(source: ProtocolSource) -> Protocol:
+    """A shipped protocol by name, or a user's own by path or as a dictionary."""
+    if isinstance(source, Mapping):
+        try:
+            return _protocol("custom", dict(source))
+        except InputError as error:
+            raise InputError(f"the protocol dictionary: {error}") from error
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"protocol is {source!r:.80}. Give a name or the path of a YAML file.")
+        raise InputError(f"protocol is {source!r:.80}. Give a name, the path of a YAML file, or a dictionary.")
     if isinstance(source, str) and source.lower() in shipped_names():
         return _load_shipped(source.lower())
     path = Path(source)
@@ -125,18 +137,60 @@ def load_protocol(source: str | os.PathLike) -> Protocol:
         raise InputError(f"{path}: {error}") from error
 
 
-def plan(protocol: Protocols = None, **overrides: Any) -> list[tuple[Settings, list[Protocol]]]:
-    """Check protocols and overrides, and group the protocols that can share one pass over the cases."""
-    options = checked(overrides)
-    measures = options.pop("measures", None)
+@dataclass(frozen=True)
+class Plan:
+    """What to score.
+
+    Attributes:
+        steps: the protocols, grouped by the settings that they share. Each group is one pass over the cases.
+        by_default: whether no protocol or measure was named, so that the cases decide on the protocols.
+    """
+
+    steps: Sequence[tuple[Settings, list[Protocol]]]
+    by_default: bool = False
+
+    @property
+    def settings(self) -> Settings:
+        """Those of the first protocol."""
+        return self.steps[0][0]
+
+    @property
+    def protocols(self) -> list[Protocol]:
+        return [each for _, protocols in self.steps for each in protocols]
+
+    @property
+    def measures(self) -> list[str]:
+        return measures_of(self.protocols)
+
+    def reads(self, kind: str) -> bool:
+        """Whether any measure is of the kind with this name."""
+        return any(offer.kind.name == kind for name in self.measures for offer in offers(name))
+
+    @property
+    def tolerances(self) -> tuple[float, ...]:
+        """The X of each `surface_dice_X`."""
+        numbered = (name.rpartition("_") for name in self.measures)
+        return tuple(dict.fromkeys(float(number) for family, _, number in numbered if family == SURFACE_DICE))
+
+
+def measures_of(protocols: Sequence[Protocol]) -> list[str]:
+    return list(dict.fromkeys(name for each in protocols for name in each.measures))
+
+
+def make_plan(protocol: Protocols = None, **options: object) -> Plan:
+    """Check the protocols and the options, which take the place of the protocols' own."""
+    given = checked(options)
+    measures = measure_names(given.pop("measures")) if "measures" in given else ()
     if protocol is None and measures:
-        return [(Settings(**options), [Protocol("custom", "Chosen measures", measures, measures[0], strict=True)])]
+        return Plan(
+            [(make_settings(given), [Protocol("custom", "Chosen measures", measures, measures[0], strict=True)])]
+        )
     sources: Any = PAPERS if protocol is None else protocol if isinstance(protocol, list | tuple) else [protocol]
-    protocols = [load_protocol(source) for source in dict.fromkeys(sources)]
-    if len({p.name for p in protocols}) != len(protocols) or not protocols:
-        raise InputError(f"protocol is {protocol!r}. Give one or more, each with its own name.")
+    protocols = [load_protocol(source) for i, source in enumerate(sources) if source not in sources[:i]]
+    if len({each.name for each in protocols}) != len(protocols) or not protocols:
+        raise InputError(f"{option('protocol')} is {protocol!r:.200}. Give one or more, each with its own name.")
     groups: dict[Settings, list[Protocol]] = {}
-    for p in protocols:
-        chosen = replace(p, measures=measures, strict=True) if measures else p
-        groups.setdefault(Settings(**{**p.options, **options}), []).append(chosen)
-    return list(groups.items())
+    for each in protocols:
+        chosen = replace(each, measures=measures, strict=True) if measures else each
+        groups.setdefault(make_settings({**each.options, **given}), []).append(chosen)
+    return Plan(list(groups.items()), by_default=protocol is None)

@@ -1,47 +1,47 @@
-"""What ``evaluate`` returns: values by name, a printed table, and the stored form."""
+"""What `evaluate` returns: values by name, a printed table, and the stored form."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from math import isnan
 from typing import Any
 
+import numpy as np
+
 from monai_mammo import __version__
-from monai_mammo.errors import InputError, listing
-from monai_mammo.evaluation import layout
+from monai_mammo.errors import InputError, listing, option
+from monai_mammo.evaluation import layout, stored
+from monai_mammo.evaluation.cases import Columns
+from monai_mammo.evaluation.groups import Group, ProtocolResult, score_protocols
+from monai_mammo.evaluation.kinds.classes import CLASS_DECISIONS
+from monai_mammo.evaluation.labels import Classes
+from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.protocols import Protocol
 from monai_mammo.evaluation.resampling import Estimate
-from monai_mammo.evaluation.sample import Sample
-from monai_mammo.evaluation.section import Group, Section, score_section
-from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES
+from monai_mammo.evaluation.result_warnings import result_warnings
+from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES, Activation
 from monai_mammo.tables.grid import Grid, Printable
 from monai_mammo.tables.spreadsheet import csv_rows
 
-FORMAT_VERSION = 1
-
-
-def plain(value: float) -> float | None:
-    """JSON has no NaN."""
-    return None if isnan(value) else float(value)
-
-
-def plain_interval(interval: tuple[float, float] | None) -> list[float] | None:
-    return None if interval is None or isnan(interval[0]) else list(map(float, interval))
-
 
 class Result(Printable, Mapping[str, float]):
-    """The measures by name, as fractions: ``result["auc"]``.
+    """The measures by name, as fractions: `result["auc"]`.
 
     Where two protocols score one measure in different ways, its bare name stands for the first protocol's;
-    ``result["rsna2023_auc"]`` is always exact. The same goes for ``counts``, ``threshold``, ``activation`` and
-    ``subgroups``, which ``sections`` has for every protocol.
+    `result["rsna2023_auc"]` is always exact. The same goes for `counts`, `threshold`, `activation` and
+    `subgroups`, which `sections` has for every protocol.
 
     Attributes:
         sections: one for each set of settings among the protocols.
         warnings: why a number could mislead.
         notes: more about how the numbers came about.
+
+    Example:
+        >>> import monai_mammo as mm
+        >>> result = mm.evaluate({"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]})
+        >>> result["auc"], result.counts["fp"], result.confusion_matrix.tolist()
+        (0.75, 1, [[1, 1], [1, 1]])
     """
 
-    def __init__(self, sections: list[Section], warnings: list[str], notes: list[str] | None = None) -> None:
+    def __init__(self, sections: list[ProtocolResult], warnings: list[str], notes: list[str] | None = None) -> None:
         self.sections, self.warnings, self.notes = sections, warnings, notes or []
         self._bare: dict[str, Estimate] = {}
         self._full: dict[str, Estimate] = {}
@@ -50,7 +50,7 @@ class Result(Printable, Mapping[str, float]):
                 self._bare.setdefault(name, section.estimates[name])
                 self._full[f"{protocol.name}_{name}"] = section.estimates[name]
 
-    def _tables(self) -> list[tuple[Section, Protocol]]:
+    def _tables(self) -> list[tuple[ProtocolResult, Protocol]]:
         return [(section, protocol) for section in self.sections for protocol in section.protocols]
 
     def _estimate(self, name: str) -> Estimate:
@@ -70,11 +70,13 @@ class Result(Printable, Mapping[str, float]):
     def interval(self, name: str) -> tuple[float, float]:
         """The 95% interval; NaN for a measure that is undefined."""
         if (interval := self._estimate(name).interval) is None:
-            raise InputError(f"this result has no intervals. Ask for them with bootstrap={DEFAULT_RESAMPLES}.")
+            raise InputError(
+                f"this result has no intervals. Ask for them with {option('bootstrap', DEFAULT_RESAMPLES)}."
+            )
         return interval
 
     def metrics(self) -> dict[str, float]:
-        """Every value under ``<protocol>_<measure>``."""
+        """Every value under `<protocol>_<measure>`."""
         return {name: estimate.value for name, estimate in self._full.items()}
 
     @property
@@ -95,32 +97,65 @@ class Result(Printable, Mapping[str, float]):
     @property
     def threshold(self) -> float | None:
         """None where the decisions came with the cases."""
-        return self.sections[0].sample.threshold
+        return self.sections[0].pooled.threshold
 
     @property
-    def activation(self) -> str | None:
-        """The activation that was applied to the scores, with ``"auto"`` settled."""
-        return _activation(self.sections[0].sample)
+    def activation(self) -> Activation | None:
+        """The activation that was applied to the scores. It is never `"auto"`."""
+        labels = self.sections[0].pooled.labels
+        return labels.scores.activation if labels and labels.scores else None
 
     @property
     def subgroups(self) -> dict[str, dict[str, Group]]:
-        """By column and value: ``result.subgroups["density"]["C"]["auc"]``."""
+        """By column and value: `result.subgroups["density"]["C"]["auc"]`."""
         return self.sections[0].subgroups
+
+    def _classified(self) -> PooledCases:
+        if (pooled := self.sections[0].pooled).labels is None:
+            raise InputError("this result has no class labels, only masks or lesions.")
+        return pooled
+
+    @property
+    def confusion_matrix(self) -> np.ndarray:
+        """The counts of cases, with a row for each true class and a column for each predicted class."""
+        return CLASS_DECISIONS.of(self._classified()).cells.astype(int)
+
+    @property
+    def per_class(self) -> dict[str, dict[str, float]]:
+        """Each class against the rest, in the order of the matrix: `result.per_class["D"]["sensitivity"]`."""
+        return CLASS_DECISIONS.per_class(self._classified())
+
+    def per_image(self) -> dict[str, np.ndarray]:
+        """The values that each image has, such as `score`, `correct` and `dice`, in the order of `columns`."""
+        pooled = stored.image_level(self.sections[0].pooled)
+        cases, found = pooled.cases, {}
+        if isinstance(pooled.labels, Classes):
+            found["correct"] = pooled.labels.decision == pooled.label
+        elif pooled.labels is not None:
+            found["score"] = pooled.scores.value
+            if any(kind.stepwise for kind in self.sections[0].kinds):
+                found["correct"] = pooled.decision == pooled.label
+        found = {name: cases.for_all_images(values.astype(float), np.nan) for name, values in found.items()}
+        return found | {name: values for part in cases.parts for name, values in part.per_image().items()}
+
+    def columns(self) -> Columns:
+        """What `predictions.csv` holds: one row per image, from which `evaluate` gives the same numbers again."""
+        return stored.stored_columns(self.sections)
 
     def with_intervals(self) -> "Result":
         """This result, resampled wherever it was not."""
-        sections = [
-            section
-            if (sample := section.sample).settings.bootstrap
-            else score_section(
-                Sample(sample.cases, replace(sample.settings, bootstrap=DEFAULT_RESAMPLES)), section.protocols
-            )
-            for section in self.sections
-        ]
-        return Result(sections, list(self.warnings), list(self.notes))
+        sections, warnings = list(self.sections), list(self.warnings)
+        for index, section in enumerate(sections):
+            if not section.settings.bootstrap:
+                pooled = PooledCases(section.pooled.cases, replace(section.settings, bootstrap=DEFAULT_RESAMPLES))
+                sections[index] = score_protocols(pooled, section.protocols)
+                warnings += result_warnings(sections[index])
+        return Result(sections, list(dict.fromkeys(warnings)), list(self.notes))
 
     def grids(self) -> list[Grid]:
-        tables = [layout.protocol_grid(section, protocol) for section, protocol in self._tables()]
+        tables = []
+        for section in self.sections:
+            tables += [layout.protocol_grid(section, each) for each in section.protocols] + layout.detail_grids(section)
         return tables + [grid for section in self.sections for grid in layout.subgroup_grids(section)]
 
     def remarks(self) -> list[str]:
@@ -138,54 +173,22 @@ class Result(Printable, Mapping[str, float]):
             parts = [(by, value, group) for by, groups in section.subgroups.items() for value, group in groups.items()]
             for by, value, group in [("", "", section), *parts]:
                 size = group.counts.get("cases", group.counts["images"]), group.counts.get("positives", "")
-                lead = [protocol.name, section.sample.settings.level, by, value, *size]
+                lead = [protocol.name, section.settings.level, by, value, *size]
                 for name in protocol.measures:
                     each = group.estimates[name]
                     rows.append([*lead, name, each.value, *(each.interval or ("", "")), each.defined])
         return csv_rows(rows)
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``result.json`` holds: plain values, with None for NaN."""
+        """What `result.json` holds: plain values, with None for NaN."""
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": stored.FORMAT_VERSION,
             "monai_mammo": __version__,
-            "measures": {name: _measure_dict(estimate) for name, estimate in self._bare.items()},
+            "measures": {name: stored.measure_entry(estimate) for name, estimate in self._bare.items()},
             "undefined": self.undefined,
             "warnings": list(self.warnings),
             "notes": list(self.notes),
-            "protocols": {protocol.name: _protocol_dict(section, protocol) for section, protocol in self._tables()},
+            "protocols": {
+                protocol.name: stored.protocol_entry(section, protocol) for section, protocol in self._tables()
+            },
         }
-
-
-def _activation(sample: Sample) -> str | None:
-    return None if sample.scores is None else sample.scores.activation
-
-
-def _measure_dict(estimate: Estimate) -> dict[str, Any]:
-    return estimate._asdict() | {"value": plain(estimate.value), "interval": plain_interval(estimate.interval)}
-
-
-def _group_dict(group: Group, protocol: Protocol) -> dict[str, Any]:
-    measures = {name: _measure_dict(group.estimates[name]) for name in protocol.measures}
-    return {"counts": dict(group.counts), "measures": measures}
-
-
-def _protocol_dict(section: Section, protocol: Protocol) -> dict[str, Any]:
-    sample, settings = section.sample, section.sample.settings
-    threshold = {"value": sample.threshold and float(sample.threshold), "source": layout.threshold_source(sample)}
-    return {
-        "title": protocol.title,
-        "primary": protocol.primary,
-        "level": settings.level,
-        "pooling": settings.pooling,
-        "positive_class": settings.positive_class and list(map(str, settings.positive_class)),
-        "activation": _activation(sample),
-        "scores": sample.scores and sample.scores.reading,
-        "threshold": threshold if section.reads("counts") else None,
-        "bootstrap": {"resamples": settings.bootstrap, "seed": settings.seed, "unit": layout.resampled_unit(sample)},
-        **_group_dict(section, protocol),
-        "subgroups": {
-            column: {value: _group_dict(group, protocol) for value, group in groups.items()}
-            for column, groups in section.subgroups.items()
-        },
-    }

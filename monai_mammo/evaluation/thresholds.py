@@ -1,16 +1,21 @@
 """Choosing a threshold on validation cases, to apply unchanged to test cases."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
+from typing_extensions import Unpack
 
-from monai_mammo.errors import InputError, unknown
-from monai_mammo.evaluation.cases import read_cases, with_roles
-from monai_mammo.evaluation.protocols import Protocols, plan
-from monai_mammo.evaluation.sample import Sample
+from monai_mammo.errors import InputError, option, unknown
+from monai_mammo.evaluation.from_table.api import ColumnNames, read_predictions
+from monai_mammo.evaluation.from_table.cases import read_cases
+from monai_mammo.evaluation.pooled import PooledCases
+from monai_mammo.evaluation.protocols import Protocols, make_plan
+from monai_mammo.evaluation.selection import pool
+from monai_mammo.evaluation.settings import ScoringOptions
+from monai_mammo.evaluation.signatures import expand_options
 from monai_mammo.stats import confusion, curves
 from monai_mammo.stats.confusion import Counts
 from monai_mammo.tables import TableSource
@@ -31,12 +36,12 @@ class Threshold(float):
     on_own_scale: bool  # and not a probability
     seen: tuple[str, frozenset[str]]  # the widest id column of the validation cases, and its values
 
-    def cautions(self, sample: Sample) -> Iterator[str]:
+    def warnings(self, pooled: PooledCases) -> Iterator[str]:
         """Why it may not suit these cases."""
-        if self.level != sample.settings.level:
-            yield f"the threshold was chosen at the {self.level} level, not the {sample.settings.level} level."
+        if self.level != pooled.settings.level:
+            yield f"the threshold was chosen at the {self.level} level, not the {pooled.settings.level} level."
         column, ids = self.seen
-        if column in sample.table and (shared := len(ids.intersection(sample.table.groups(column)[1]))):
+        if column in pooled.ids and (shared := len(ids.intersection(pooled.ids.groups(column)[1]))):
             yield f"{shared:,} {column} values also served to choose the threshold, which flatters the result."
 
 
@@ -51,40 +56,52 @@ def _merit(counts: Counts, rule: str, target: float | None) -> np.ndarray:
     return np.where(fixed >= target, free, -np.inf)
 
 
+@expand_options()
 def choose_threshold(
     cases: TableSource,
-    rule: str = "f1",
+    rule: Literal["f1", "youden", "sensitivity", "specificity"] = "f1",
     target: float | None = None,
     *,
     protocol: Protocols = None,
-    columns: Mapping[str, str] | None = None,
-    **overrides: Any,
+    columns: ColumnNames | None = None,
+    labels: TableSource = None,
+    subset: bool = False,
+    **options: Unpack[ScoringOptions],
 ) -> Threshold:
     """The threshold that meets a rule on validation cases. Of equally good ones, the highest.
 
     Args:
-        cases: the validation predictions, as for ``evaluate``.
-        rule: ``"f1"``, ``"youden"``, ``"sensitivity"`` or ``"specificity"``.
+        cases: the validation predictions, as for `evaluate`.
+        rule: `"f1"`, `"youden"`, `"sensitivity"` or `"specificity"`.
         target: the least sensitivity or specificity, as a fraction.
         protocol: the protocol whose level and pooling to use.
-        columns: as for ``evaluate``.
-        **overrides: as for ``evaluate``.
+        columns: as for `evaluate`.
+        labels: as for `evaluate`.
+        subset: as for `evaluate`.
 
     Returns:
-        A float to pass as ``threshold``. The result then says where it came from.
+        A float to pass as `threshold`. The result then says where it came from.
+
+    Example:
+        >>> import monai_mammo as mm
+        >>> validation = {"label": [0, 0, 1, 0, 1], "score": [0.1, 0.2, 0.3, 0.4, 0.8]}
+        >>> mm.choose_threshold(validation, "sensitivity", 1.0)
+        0.3
     """
-    if (rule := str(rule).lower()) not in RULES:
+    if rule not in RULES:
         raise unknown("threshold rule", rule, RULES)
     if rule in ("f1", "youden") and target is not None:
         raise InputError(f"the rule {rule!r} takes no target. Leave it out, or use 'sensitivity' or 'specificity'.")
     if rule in ("sensitivity", "specificity") and not (isinstance(target, Real) and 0 <= target <= 1):
         raise InputError(f"the target {rule} is {target!r}. Give a fraction from 0 to 1, such as 0.9.")
-    settings = plan(protocol, **overrides)[0][0]
-    table = with_roles(cases, columns)
-    sample = Sample(read_cases(table, settings), settings)
-    if sample.cases.scores is None or sample.scores is None or sample.label is None:
+    plan = make_plan(protocol, **options)
+    settings, table = plan.settings, read_predictions(cases, plan, columns, labels, subset)
+    pooled = pool(read_cases(table, settings), settings)
+    if pooled.given_scores is None:
         raise InputError(f"{table.source}: choosing a threshold needs scores. Add a score column.")
-    sweep = curves.sweep(sample.scores.value[sample.label], sample.scores.value[~sample.label])
+    if not pooled.is_binary:
+        raise InputError(f"{table.source}: a threshold separates two classes. Set {option('positive_class')}.")
+    sweep = curves.sweep(pooled.scores.value[pooled.label], pooled.scores.value[~pooled.label])
     if not sweep.rarer_class:
         raise InputError(f"{table.source}: choosing a threshold needs both classes. Give more validation cases.")
     merit = _merit(sweep.counts, rule, target)
@@ -92,8 +109,8 @@ def choose_threshold(
         raise InputError(f"{table.source}: no threshold finds a cancer at a specificity of {target}. Lower the target.")
     threshold = Threshold(sweep.scores[np.argmax(merit >= merit.max() - 1e-14)])
     where = "" if table.source == "cases" else f" in {Path(table.source).name}"
-    threshold.source = f"chosen for {RULES[rule].format(target)} on {len(sample.label):,} validation cases{where}"
-    threshold.level, threshold.on_own_scale = settings.level, not sample.probable
-    column = sample.cluster_id or "image_id"
+    threshold.source = f"chosen for {RULES[rule].format(target)} on {len(pooled.label):,} validation cases{where}"
+    threshold.level, threshold.on_own_scale = settings.level, not pooled.scores.probable
+    column = pooled.cluster_id or "image_id"
     threshold.seen = column, frozenset(table.groups(column)[1] if column in table else ()) - {""}
     return threshold

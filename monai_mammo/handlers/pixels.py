@@ -15,7 +15,7 @@ import torch
 from scipy.special import logit
 
 from monai_mammo.errors import InputError
-from monai_mammo.evaluation.sample import DEFAULT_THRESHOLD
+from monai_mammo.evaluation.scores import DEFAULT_THRESHOLD
 from monai_mammo.evaluation.settings import Settings, checked
 from monai_mammo.tables.cells import class_name
 

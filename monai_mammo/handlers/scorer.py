@@ -11,9 +11,8 @@ import numpy as np
 from torch import Tensor
 
 from monai_mammo.errors import InputError, MammoWarning, unknown
-from monai_mammo.evaluation.evaluate import evaluate
-from monai_mammo.evaluation.measures import measure
-from monai_mammo.evaluation.protocols import Protocols, plan
+from monai_mammo.evaluation.from_table.api import evaluate
+from monai_mammo.evaluation.protocols import Protocols, make_plan
 from monai_mammo.evaluation.result import Result
 from monai_mammo.evaluation.settings import CHECKS
 from monai_mammo.handlers import hooks
@@ -92,7 +91,7 @@ class Scorer:
     ) -> None:
         for option in overrides.keys() - CHECKS.keys():
             raise unknown("option", option, ["protocol", *CHECKS, *inspect.getfullargspec(Scorer).kwonlyargs], name)
-        steps = plan(protocol, **overrides)
+        steps = make_plan(protocol, **overrides).steps
         self.protocols = [each for _, protocols in steps for each in protocols]
         self.output_transform, self.distributed, self.name = output_transform, distributed, name
         self.allow_repeats = False
@@ -103,9 +102,7 @@ class Scorer:
         self._activation, self._positive = first.activation, class_indices(first.positive_class)
         self._masks = MaskRule.of(first, mask_threshold, mask_activation, mask_class)
         self._masks_alone = replace(self._masks, classes=self._masks.classes or self._positive)
-        if lesions is None and any(
-            measure(name).summary == "froc" for each in self.protocols for name in each.measures
-        ):
+        if lesions is None and make_plan(protocol, **overrides).reads("lesions"):
             lesions = True
         hit = "centre" if lesions is True else lesions
         self._lesions = LesionRule(hit, lesion_floor, lesion_iou) if hit else None

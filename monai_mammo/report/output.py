@@ -3,12 +3,7 @@
 import json
 from pathlib import Path
 
-import numpy as np
-
-from monai_mammo.evaluation.cases import CLASS_LABEL
 from monai_mammo.evaluation.result import Result
-from monai_mammo.evaluation.sample import Sample
-from monai_mammo.evaluation.settings import Settings
 from monai_mammo.files import check_replaceable, is_ours, write_files
 from monai_mammo.tables import csv_text
 
@@ -17,14 +12,7 @@ RESULT_SIGNATURE = ',\n  "monai_mammo": "'  # as our key, since a user's own JSO
 
 def predictions_csv(result: Result) -> str:
     """One row an image, with the decision that was made on it, so that rescoring needs no threshold."""
-    samples = [section.sample for section in result.sections]
-    cases = samples[0].cases
-    columns = cases.columns([name for sample in samples for name in sample.settings.by])
-    if cases.label is not None and samples[0].settings.positive_class:
-        columns[CLASS_LABEL] = cases.table.text(CLASS_LABEL if CLASS_LABEL in cases.table else "label")
-    if len({sample.settings.threshold for sample in samples}) == 1 and any(s.reads("counts") for s in result.sections):
-        columns["prediction"] = Sample(cases, Settings(samples[0].settings.threshold)).decision.astype(np.intp)
-    return csv_text(columns)
+    return csv_text(result.columns())
 
 
 def check_folder(folder: Path) -> None:

@@ -12,12 +12,12 @@ from markupsafe import Markup
 
 from monai_mammo import __version__
 from monai_mammo.evaluation import layout
+from monai_mammo.evaluation.groups import ProtocolResult
 from monai_mammo.evaluation.measures import measure
 from monai_mammo.evaluation.protocols import Protocol
 from monai_mammo.evaluation.result import Result
-from monai_mammo.evaluation.section import Section
 from monai_mammo.report.methods import methods
-from monai_mammo.report.plots import classifies, forest, plots
+from monai_mammo.report.plots import forest, plots
 from monai_mammo.report.worst import worst_cases
 from monai_mammo.tables.grid import Grid, one_line
 
@@ -39,7 +39,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers: list[Any] = [classifies, forest, measure, methods, plots, published_grid, sizes, worst_cases]
+    helpers: list[Any] = [forest, measure, methods, plots, published_grid, sizes, worst_cases]
     return environment.get_template("page.html", globals={"layout": layout} | {f.__name__: f for f in helpers})
 
 
@@ -52,9 +52,9 @@ def _versions() -> dict[str, str]:
     return found
 
 
-def sizes(section: Section) -> Iterator[tuple[int, str]]:
+def sizes(section: ProtocolResult) -> Iterator[tuple[int, str]]:
     """How many there are of each thing, with its name."""
-    counts, level = section.counts, section.sample.settings.level
+    counts, level = section.counts, section.settings.level
     breasts = {"cases": "breast"} if level == "breast" else {}
     nouns = {
         "patients": "patient",
@@ -69,7 +69,7 @@ def sizes(section: Section) -> Iterator[tuple[int, str]]:
             yield counts[key], noun + "s" * (counts[key] != 1) + " with cancer" * (key == "positives")
 
 
-def published_grid(section: Section, protocol: Protocol) -> Grid | None:
+def published_grid(section: ProtocolResult, protocol: Protocol) -> Grid | None:
     """Our row above the published ones, for the measures that both have."""
     published = protocol.published.get("rows", {})
     names = [name for name in protocol.measures if any(name in row for row in published.values())]

@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from monai_mammo.evaluation import layout, levels
-from monai_mammo.evaluation.cases import IDS, MISSED
-from monai_mammo.evaluation.sample import Sample
-from monai_mammo.evaluation.section import Section
-from monai_mammo.report.plots import classifies
+from monai_mammo.evaluation.cases import IDS
+from monai_mammo.evaluation.groups import ProtocolResult
+from monai_mammo.evaluation.kinds.decisions import DECISIONS
+from monai_mammo.evaluation.kinds.lesions import LESIONS, Lesions
+from monai_mammo.evaluation.kinds.lists import MISSED
+from monai_mammo.evaluation.kinds.overlap import OVERLAP, Masks
+from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.stats import confusion
 from monai_mammo.stats.overlap import pixel_counts
 from monai_mammo.tables import Table
@@ -39,7 +42,7 @@ def _lowest(
     details: dict[str, tuple[np.ndarray, Callable[[float], str]]],
     level: str = "image",
 ) -> Iterator[Grid]:
-    """The ``rows`` of lowest merit, with a column for each of their ``details``. Ids break ties."""
+    """The `rows` of lowest merit, with a column for each of their `details`. Ids break ties."""
     if not len(rows):
         return
     last = min(SHOWN, len(rows)) - 1
@@ -56,23 +59,22 @@ def _score(value: float) -> str:
     return MISSED if value == -np.inf else f"{value:.4g}"
 
 
-def _classified(section: Section) -> Iterator[Grid]:
-    sample = section.sample
-    assert sample.label is not None and sample.scores is not None
-    if section.reads("counts"):
-        alarms = "False alarms" if sample.cases.scores is None else "Most confident false alarms"
-        titles, wrong = ("Missed cancers", alarms), sample.decision != sample.label
+def _classified(section: ProtocolResult) -> Iterator[Grid]:
+    pooled = section.pooled
+    if section.reads(DECISIONS):
+        alarms = "False alarms" if pooled.given_scores is None else "Most confident false alarms"
+        titles, wrong = ("Missed cancers", alarms), pooled.decision != pooled.label
     else:
         titles, wrong = (
             ("Cancers with the lowest scores", "Negatives with the highest scores"),
-            np.ones_like(sample.label),
+            np.ones_like(pooled.label),
         )
-    rows = sample.by_unit(np.arange(len(sample.table)))
-    for title, members, sign in zip(titles, (sample.label, ~sample.label), (1, -1)):
+    rows = pooled.by_case(np.arange(len(pooled.ids)))
+    for title, members, sign in zip(titles, (pooled.label, ~pooled.label), (1, -1)):
         units = np.flatnonzero(members & wrong)
-        scores = sample.scores.take(units)
-        details: dict = {} if sample.cases.scores is None else {"score": (scores.value, _score)}
-        yield from _lowest(title, sample.table, rows[units], sign * scores.rank, details, sample.settings.level)
+        scores = pooled.scores.take(units)
+        details: dict = {} if pooled.given_scores is None else {"score": (scores.value, _score)}
+        yield from _lowest(title, pooled.ids, rows[units], sign * scores.rank, details, pooled.settings.level)
 
 
 def _masks(table: Table, masks: np.ndarray) -> Iterator[Grid]:
@@ -89,22 +91,21 @@ def _masks(table: Table, masks: np.ndarray) -> Iterator[Grid]:
     yield from _lowest("Worst masks", table, rows, merit, details)
 
 
-def _lesions(sample: Sample) -> Iterator[Grid]:
-    assert sample.cases.marks is not None
-    scores, is_lesion, image = sample.cases.marks
+def _lesions(pooled: PooledCases) -> Iterator[Grid]:
+    scores, is_lesion, image = pooled.cases.part(Lesions).marks
     for title, kept, sign in (
         ("Lesions with the lowest scores", is_lesion, 1),
         ("Most confident false marks", ~is_lesion, -1),
     ):
-        yield from _lowest(title, sample.table, image[kept], sign * scores[kept], {"score": (scores[kept], _score)})
+        yield from _lowest(title, pooled.ids, image[kept], sign * scores[kept], {"score": (scores[kept], _score)})
 
 
-def worst_cases(section: Section) -> Iterator[Grid]:
+def worst_cases(section: ProtocolResult) -> Iterator[Grid]:
     """A table for each kind of error that occurs."""
-    sample = section.sample
-    if classifies(section):
+    pooled = section.pooled
+    if section.classifies and pooled.is_binary:
         yield from _classified(section)
-    if section.reads("overlap") and sample.cases.masks is not None:
-        yield from _masks(sample.table, sample.cases.masks)
-    if section.reads("froc"):
-        yield from _lesions(sample)
+    if section.reads(OVERLAP):
+        yield from _masks(pooled.ids, pooled.cases.part(Masks).counts)
+    if section.reads(LESIONS):
+        yield from _lesions(pooled)

@@ -50,14 +50,14 @@ def sweep(positive: np.ndarray, negative: np.ndarray) -> Sweep:
     return Sweep(scores[::-1], np.diff(starts)[::-1].astype(float), above[::-1], reached[::-1].astype(float), *sizes)
 
 
-def sweep_tally(scores: np.ndarray, label: np.ndarray, rows: np.ndarray | slice) -> Tally[Sweep]:
+def sweep_tally(scores: np.ndarray, label: np.ndarray, rows: np.ndarray | slice, exact: bool) -> Tally[Sweep]:
     """The sweep as sums, for resampling.
 
-    Past ``MAX_STEPS``, neighbouring steps are merged into ties. Resamples give only the spread of a measure, which
-    that leaves as it is, and their cost stops growing with the number of positives.
+    Unless it must be `exact`, neighbouring steps past `MAX_STEPS` are merged into ties. That leaves the spread of a
+    measure as it is, and the cost of a resample stops growing with the number of positives.
     """
     distinct = np.unique(scores[label & (scores > -np.inf)])  # a lesion that nothing hit scores -inf
-    edges = np.linspace(0, len(distinct), min(len(distinct), MAX_STEPS) + 1).astype(int)
+    edges = np.linspace(0, len(distinct), (len(distinct) if exact else min(len(distinct), MAX_STEPS)) + 1).astype(int)
     low, high = distinct[edges[:-1]], distinct[edges[1:] - 1]
     steps = len(low)
     # From the top: even places lie between steps, odd places on one.
@@ -73,7 +73,7 @@ def sweep_tally(scores: np.ndarray, label: np.ndarray, rows: np.ndarray | slice)
 
 
 def _weighted(s: Sweep, values: np.ndarray) -> np.ndarray:
-    """The mean of ``values`` over the positive cases."""
+    """The mean of `values` over the positive cases."""
     return ratio(np.einsum("...i,...i->...", s.found, values), s.positives)
 
 
@@ -104,6 +104,16 @@ def recall_at(s: Sweep, false_positives: np.ndarray) -> np.ndarray:
 
 def recall_at_fpr(s: Sweep, fpr: float) -> np.ndarray:
     return np.where(s.negatives > 0, recall_at(s, fpr * s.negatives), np.nan)
+
+
+def specificity_at_sensitivity(s: Sweep, sensitivity: float) -> np.ndarray:
+    """The specificity where the ROC curve first reaches this sensitivity, linear across a tie."""
+    wanted, tp = sensitivity * s.positives[..., None], s.found.cumsum(axis=-1)
+    before = tp - s.found
+    least = wanted * (1 - 1e-12)  # 0.07 * 100 lies just over 7
+    false = s.above + ratio(wanted - before, s.found).clip(0, 1) * (s.reached - s.above)
+    at_step = np.where((before < least) & (least <= tp), false, 0).sum(axis=-1)
+    return np.where(s.positives > 0, 1 - ratio(at_step, s.negatives), np.nan)
 
 
 def operating_points(s: Sweep) -> tuple[np.ndarray, np.ndarray]:

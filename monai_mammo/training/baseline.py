@@ -11,7 +11,7 @@ import pandas as pd
 from monai.bundle import ConfigWorkflow
 
 from monai_mammo.errors import InputError
-from monai_mammo.evaluation.evaluate import evaluate
+from monai_mammo.evaluation.from_table.api import evaluate
 from monai_mammo.evaluation.result import Result
 from monai_mammo.report.output import save, write_report
 from monai_mammo.tables import read_table

@@ -34,11 +34,21 @@ def test_a_level_needs_its_ids():
         mm.evaluate(study() | {"patient_id": [""] + ["p"] * 239}, level="patient")
 
 
-def test_the_views_of_a_breast_must_agree():
+def test_a_breast_whose_views_disagree_is_positive_and_counted():
     cases = study()
     cases["label"][0] = 0
-    with pytest.raises(mm.InputError, match=r"one breast \(patient_id 'p0', laterality 'L'\) disagree"):
-        mm.evaluate(cases, "screening")
+    result = mm.evaluate(cases, "screening")
+    assert dict(result) == dict(mm.evaluate(study(), "screening")) and result.counts["views_disagree"] == 1
+    assert "the images of 1 breast disagree; each counts as positive" in str(result)
+
+
+@pytest.mark.parametrize(("column", "by"), [("clinic", "clinic"), ("site", None)])
+def test_two_sites_that_reuse_ids_are_not_merged(column, by):
+    both = pd.concat([pd.DataFrame(without(study(seed), "image_id")).assign(**{column: seed}) for seed in (0, 1)])
+    with pytest.raises(mm.InputError, match=f"patient_id 'p0'.* put the {column} into every patient_id"):
+        mm.evaluate(both, level="patient", by=by)
+    both["patient_id"] += both[column].astype(str).radd("-")
+    assert mm.evaluate(both, level="patient", by=by).counts["cases"] == 120
 
 
 def test_decisions_that_a_mean_cannot_keep_are_warned_of():

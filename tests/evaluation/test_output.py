@@ -53,7 +53,7 @@ def test_saved_predictions_score_the_same(tmp_path, cases, first, both):
     save(result, tmp_path)
     again = mm.evaluate(tmp_path / "predictions.csv", bootstrap=50, **both)
     assert again.to_dict()["measures"] == json.loads((tmp_path / "result.json").read_text())["measures"]
-    assert list(again.sections[0].sample.table.text("image_id")) == cases["image_id"]
+    assert list(again.sections[0].pooled.ids.text("image_id")) == cases["image_id"]
 
 
 def test_only_ids_and_asked_for_columns_are_saved(tmp_path):

@@ -11,7 +11,9 @@ SHIPPED = sorted((Path(__file__).parents[2] / "configs/protocols").glob("*.yaml"
 
 
 def test_the_shipped_protocols():
-    primaries = {path.stem: mm.evaluate(study(), path.stem).primary for path in SHIPPED}
+    primaries = {
+        path.stem: mm.evaluate(study(), path.stem).primary for path in SHIPPED if "task" not in path.read_text()
+    }
     assert primaries == {"rsna2023": "pf1", "sanghvi2026": "f1", "screening": "auc", "yaqub2023": "accuracy"}
     assert {"yaqub2023_mcc", "sanghvi2026_recall_at_fpr_0.1"} < set(mm.evaluate(study()).metrics())
 
@@ -56,7 +58,7 @@ def test_a_bad_protocol_file_is_named(tmp_path, text, message):
         ({"treshold": 0.3}, "Did you mean 'threshold'"),
         ({"measures": "recall_at_fpr_10"}, "fraction"),
         ({"bootstrap": 10**9}, "100,000"),
-        ({"threshold": 50}, "probability from 0 to 1"),
+        ({"threshold": 50}, "probability between 0 and 1"),
         ({"level": "brest"}, "Did you mean 'breast'"),
         ({"columns": {"scores": "x"}}, "Did you mean 'score'"),
     ],

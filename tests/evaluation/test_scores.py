@@ -36,7 +36,7 @@ def test_several_classes_against_the_rest(as_probabilities):
     cases = {"label": label, "score": softmax(logits, 1) if as_probabilities else logits}
     assert dict(mm.evaluate(cases, measures=list(expected), positive_class=[4, 5])) == pytest.approx(expected)
     with pytest.raises(mm.InputError, match="positive_class"):
-        mm.evaluate(cases)
+        mm.evaluate(cases, "yaqub2023")
 
 
 def test_an_unknown_scale_is_asked_about_only_where_it_matters():

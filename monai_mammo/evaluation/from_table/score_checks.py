@@ -3,15 +3,13 @@
 import numpy as np
 
 from monai_mammo.errors import InputError
-from monai_mammo.evaluation.scores import Scores
+from monai_mammo.evaluation.scores import ENOUGH_CASES, Scores
 from monai_mammo.tables import Table
-
-ENOUGH = 20  # cases; with fewer, any of these patterns can be chance
 
 
 def check_scores(table: Table, scores: Scores, prediction: np.ndarray | None) -> None:
     """Check the scores of a table whose activation was left to us."""
-    if len(table) < ENOUGH or "logit" in table or table.raw("score").ndim > 1:
+    if len(table) < ENOUGH_CASES or "logit" in table or table.raw("score").ndim > 1:
         return
     if scores.kind != "probability":
         _check_placeholder(table, scores.rank)
@@ -25,7 +23,7 @@ def _check_placeholder(table: Table, rank: np.ndarray) -> None:
     low = rank.min()
     if low < 0 and low.is_integer():
         rest = rank[rank > low]
-        if len(rest) > len(rank) / 2 and rest.min() >= 0 and len(np.unique(rest)) >= ENOUGH / 2:
+        if len(rest) > len(rank) / 2 and rest.min() >= 0 and len(np.unique(rest)) >= ENOUGH_CASES / 2:
             mend = "If it stands for no score, leave out that row; if these are logits, set activation to 'sigmoid'."
             table.check(rank == low, "score", f"and no other score is below 0. {mend}")
 
@@ -34,7 +32,7 @@ def _check_one_scale(table: Table, rank: np.ndarray) -> None:
     start = 0
     for name, size in table.pooled:
         part, start = rank[start : start + size], start + size
-        if size >= ENOUGH and part.min() >= 0 and part.max() <= 1:
+        if size >= ENOUGH_CASES and part.min() >= 0 and part.max() <= 1:
             raise InputError(
                 f"{name} holds probabilities, but the scores pooled with it run from {rank.min():g} to "
                 f"{rank.max():g}. Save all on one scale or, if all are logits, set activation to 'sigmoid'."

@@ -48,7 +48,7 @@ def test_confidence_in_the_predicted_class():
     [
         (with_first_score(-0.05), "nearly all lie within 0 and 1"),
         (CASES.assign(score=1 - CASES.score), "far below 0.5"),
-        (CASES.rename(columns={"patient_id": "MRN"}), "If 'MRN' tells patients apart"),
+        (CASES.rename(columns={"patient_id": "MRN"}), "If 'MRN' identifies patients"),
     ],
 )
 def test_warnings(cases, message):

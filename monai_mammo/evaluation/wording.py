@@ -1,0 +1,22 @@
+"""Small helpers for the sentences and numbers of a result."""
+
+from collections.abc import Iterable
+from math import isnan
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
+
+
+def series(words: Iterable[object], conjunction: str = "and") -> str:
+    *first, last = map(str, words)
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def plain(value: float) -> float | str | None:
+    """A number for JSON, which has neither NaN nor infinity."""
+    return None if isnan(value) else str(float(value)) if abs(value) == float("inf") else float(value)
+
+
+def plain_interval(interval: tuple[float, float] | None) -> list[float | str | None] | None:
+    return None if interval is None or isnan(interval[0]) else list(map(plain, interval))
