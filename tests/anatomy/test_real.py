@@ -30,6 +30,24 @@ def test_no_lesion_centre_is_lost(data, transform):
     assert len(kept) > 110 and [name for name in kept if not kept[name]] == []
 
 
+def test_no_digital_view_loses_breast(data):
+    lost = {name: quality.breast_lost(image) for name, image in quality.digital_views(data).items()}
+    assert len(lost) == 39 and [name for name in lost if lost[name] > 0.002] == []
+
+
+@pytest.mark.slow
+def test_no_mass_loses_pixels(data):
+    lost = quality.masses_lost(data)
+    assert len(lost) == 1231 and [name for name in lost if lost[name] > 0.05] == []
+
+
+@pytest.mark.slow
+def test_no_real_image_is_inverted_and_most_inverses_are(data):
+    answers = quality.polarities(data)
+    assert not any(rows[:, 0].any() for rows in answers.values())
+    assert answers["digital views"][:, 1].all() and np.vstack([*answers.values()])[:, 1].mean() > 0.97
+
+
 def test_ddsm_muscles(data):
     scores = quality.muscle_scores(data)
     assert len(scores) == 33 and np.mean(scores) >= 0.85

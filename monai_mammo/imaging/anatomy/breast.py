@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from monai_mammo.imaging.anatomy.chest_wall import chest_on_right, has_chest_wall
+from monai_mammo.imaging.anatomy.chest_wall import chest_on_right
 from monai_mammo.imaging.anatomy.digital import find_body, with_folds
 from monai_mammo.imaging.anatomy.film import find_on_film
 from monai_mammo.imaging.anatomy.margins import Window, film_window, unpadded_window
-from monai_mammo.imaging.anatomy.shapes import MIN_SIDE, quantiles
+from monai_mammo.imaging.anatomy.shapes import MIN_SIDE, above, quantiles
 
 WORK_SIZE = 256
 """The long side, in pixels, of the copy that ``find_breast`` is meant for."""
@@ -50,7 +50,7 @@ def find_breast(small: np.ndarray) -> Breast:
 
 def full_mask(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A small mask enlarged to ``shape``, as uint8 0/1 with a smooth outline."""
-    soft = cv2.GaussianBlur(mask.astype(np.uint8) * np.uint8(255), (3, 3), 0)
+    soft = cv2.GaussianBlur(above(mask.astype(np.uint8), 0), (3, 3), 0)
     full = cv2.resize(soft, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
     return cv2.threshold(full, 127, 1, cv2.THRESH_BINARY, dst=full)[1]
 
@@ -65,17 +65,16 @@ def _stretch(small: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _on_black(raw: np.ndarray, gray: np.ndarray) -> Breast | None:
-    window = unpadded_window(raw, 3)
+    window = unpadded_window(raw)
     inside = gray[window]
     body = find_body(raw[window], inside) if min(inside.shape) >= MIN_SIDE else None
-    if body is None or not has_chest_wall(body):
+    if body is None or (on_right := chest_on_right(inside, body)) is None:
         return None
-    on_right = chest_on_right(inside, body)
     return _placed(with_folds(body, inside, on_right), on_right, raw, window, on_film=False)
 
 
 def _on_film(raw: np.ndarray, gray: np.ndarray, black: float) -> Breast | None:
-    (noise,) = quantiles(cv2.absdiff(raw, gray)[::4, ::4], None, 0.5)
+    (noise,) = quantiles(cv2.absdiff(raw, gray), None, 0.5)
     window = film_window(gray, 5 + 3 * noise)
     film = np.ascontiguousarray(gray[window])
     found = find_on_film(film, black, noise) if min(film.shape) >= MIN_SIDE else None

@@ -22,11 +22,11 @@ from monai_mammo.imaging.anatomy.shapes import (
 )
 
 # Gray levels of 255.
-EVEN = 2  # how much the darkest part of the background may vary
+DARK = 10  # how much the background may vary after a median filter
 CLEAR = 20  # a single pixel this far above the background is no noise or compression artifact
 
-SHARP = 0.25  # the level just under a digital skin line is at least this fraction of the tissue's
-HALO, FOG = 0.04, 0.07  # or else, at most this fraction of the body is below this fraction of the tissue's level
+SHARP = 0.25  # just under a digital skin line, most pixels reach this fraction of the tissue's level
+HALO, FOG = 0.07, 0.3  # or else, at most this fraction of the body is below this fraction of the tissue's level
 SMOOTH, RAGGED = 1.1, 1.3  # an outline's length over its convex hull's
 
 # Lengths, as fractions of the image's long side.
@@ -42,18 +42,23 @@ def find_body(raw: np.ndarray, gray: np.ndarray) -> np.ndarray | None:
         raw: a small uint8 image without padding.
         gray: the same, after a median filter.
     """
-    darkest, background = quantiles(gray, None, 0.002, 0.03)
-    if background - darkest > EVEN:
+    dark = shrink(~above(gray, quantiles(gray, None, 0.01)[0] + DARK), 1)
+    darkest, background = quantiles(gray, dark, 0.05, 0.25)
+    (noise,) = quantiles(cv2.absdiff(raw, gray), dark, 0.6)
+    # The darkest fat of a view that is all tissue is noisy too, but it is small and uneven.
+    if area(dark) < (0.12 if noise else 0.01) * dark.size or background - darkest > noise:
         return None
-    seen = above(gray, background + 1 + 3 * (background - darkest)) | above(raw, background + CLEAR)
+    seen = above(gray, background + 1 + 3 * noise) | above(raw, background + CLEAR + 3 * noise)
     body = largest(seen)
-    if not _has_free_outline(body, seen) or _has_frame(body):
+    if not _has_free_outline(body, seen) or _has_frame(body & seen):
         return None
     turns = winding(body)
-    if not _has_clear_edge(body, gray, background, smooth=turns < SMOOTH):
+    if not _has_clear_edge(body, gray, background, smooth=turns < SMOOTH and not noise):
         return None
     if turns < RAGGED:
         return body
+    if noise:
+        return None
     # A steep window turns fat black, and leaves only pieces of the skin line.
     body = largest(closed(seen, pixels(GAP, seen)))
     body = hull(body) if winding(body) > RAGGED else body
@@ -72,17 +77,15 @@ def _has_clear_edge(body: np.ndarray, gray: np.ndarray, background: int, smooth:
     faint, tissue = (level - background for level in quantiles(gray, body, HALO, 0.5))
     if smooth and faint > FOG * tissue:
         return True
-    left, _, width, _ = cv2.boundingRect(body)
-    inner = shrink(body, 2)
-    skin = inner & ~shrink(inner, 1)
-    skin[:, : left + 5] = skin[:, left + width - 5 :] = 0  # a chest wall is sharp on film too
-    return quantiles(gray, skin, 0.5)[0] - background >= SHARP * tissue
+    inner = shrink(body, 2, from_edge=True)
+    # The chest wall is sharp on film too, so the darker part of the outline decides.
+    return quantiles(gray, inner & ~shrink(inner, 1), 0.3)[0] - background >= SHARP * tissue
 
 
 def _has_frame(body: np.ndarray) -> bool:
     """Whether a thin strip runs on along the top or the bottom, as the clear edge of a film does."""
     _, top, _, height = cv2.boundingRect(body)
-    widths = np.count_nonzero(body[top : top + height], axis=1)
+    widths = cv2.reduce(body[top : top + height], 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0] // 255
     depth = pixels(FRAME_DEPTH, body)
     for end in widths[:depth], widths[::-1][:depth]:
         juts_out = (np.maximum.accumulate(end) - end).max() > FRAME_LENGTH * max(body.shape)
@@ -95,7 +98,7 @@ def with_folds(body: np.ndarray, gray: np.ndarray, on_right: bool) -> np.ndarray
     """The body, and the loose pieces that its chest wall cuts off too: the abdomen, the arm or the other breast."""
     left, _, width, _ = cv2.boundingRect(body)
     wall = slice(left + width - 3, left + width) if on_right else slice(left, left + 3)
-    loose = above(gray, quantiles(gray, ~body, 0.5)[0] + CLEAR) & ~body
+    loose = above(gray, int(gray.min()) + DARK + CLEAR) & ~body
     if not loose[:, wall].any():
         return body
     whole = body.copy()

@@ -7,7 +7,7 @@ The skin line is far fainter, so it is looked for only near that bulk, against t
 import cv2
 import numpy as np
 
-from monai_mammo.imaging.anatomy.chest_wall import chest_on_right, has_chest_wall
+from monai_mammo.imaging.anatomy.chest_wall import chest_on_right
 from monai_mammo.imaging.anatomy.shapes import (
     above,
     area,
@@ -18,6 +18,7 @@ from monai_mammo.imaging.anatomy.shapes import (
     opened,
     outlines,
     pixels,
+    quantiles,
     raggedness,
     winding,
 )
@@ -51,9 +52,8 @@ def find_on_film(film: np.ndarray, black: float, noise: float) -> tuple[np.ndarr
     free = ~_plates(film, white, background, contrast)
     rough, bulk = _best_bulk(film, free, background + noise, contrast)
     fog = (background - black) / (tissue - black)
-    if not (_has_background(film, rough, bulk, contrast, fog) and has_chest_wall(bulk)):
+    if not _has_background(film, rough, bulk, contrast, fog) or (on_right := chest_on_right(film, bulk)) is None:
         return None
-    on_right = chest_on_right(film, bulk)
 
     near = grow(bulk, pixels(RIM, film))
     around = grow(near, pixels(RIM, film)) & ~near & ~rough
@@ -126,11 +126,12 @@ def _has_background(film: np.ndarray, rough: np.ndarray, bulk: np.ndarray, contr
     A background is even. The less there is of it, the more even it has to be, and more so if it is gray (``fog`` is
     its level over the tissue's) or if its border is too ragged for a skin line.
     """
-    rest = np.sort(film[::2, ::2][rough[::2, ::2] == 0], kind="stable")
-    if not len(rest) or not bulk.any():
+    rest = ~rough
+    if not rest.any() or not bulk.any():
         return False
-    spread = (rest[len(rest) // 2] - rest[len(rest) // 10]) / contrast
-    if spread > min(0.15, len(rest) / film[::2, ::2].size / 2):
+    low, middle = quantiles(film, rest, 0.1, 0.5)
+    spread = (middle - low) / contrast
+    if spread > min(0.15, area(rest) / film.size / 2):
         return False
     return bool(spread < 0.055 or (fog < 0.45 and winding(rough & grow(bulk, pixels(NECK, film))) < TORN))
 

@@ -1,4 +1,4 @@
-"""Looking for the breast on a small copy of a scan, and planning the flip and the crop from what is found."""
+"""Looking for the breast on a small copy of an image, and planning the flip and the crop from what is found."""
 
 import math
 from dataclasses import dataclass
@@ -13,14 +13,12 @@ from monai_mammo.imaging.geometry.plan import Plan
 from monai_mammo.imaging.geometry.resample import Box
 from monai_mammo.imaging.io.decoded import DecodedImage, sample
 
-# How much a line may vary, as fractions of the image's range.
-PADDING, FRAME = 0.012, 0.03
 BEHIND = 0.015  # how much of a film's clear edge stays at the chest wall, as a fraction of the long side
 
 
 @dataclass(frozen=True)
 class BreastLocation:
-    """The breast in ``small``, which is a sample of the scan and, if ``mirrored``, its mirror image."""
+    """The breast in ``small``, which is a sample of the image and, if ``mirrored``, its mirror image."""
 
     small: np.ndarray
     breast: Breast
@@ -38,15 +36,12 @@ class BreastLocation:
         return self.breast.found and width > height
 
     def unmirror(self, mask: np.ndarray) -> np.ndarray:
-        """A mask of ``small``, the way round that the scan is."""
+        """A mask of ``small``, the way round that the image is."""
         return np.ascontiguousarray(mask[:, ::-1]) if self.mirrored else mask
 
     def window(self, pixels: np.ndarray) -> Window:
         """The part of a larger copy inside padding and frames. The small copy cannot show their exact lines."""
-        span = float(np.ptp(sample(pixels, 64)))
-        if not self.breast.on_film:
-            return unpadded_window(pixels, PADDING * span)
-        rows, columns = film_window(pixels, FRAME * span)
+        rows, columns = film_window(pixels) if self.breast.on_film else unpadded_window(pixels)
         if self.chest_on_right:
             return rows, slice(columns.start, columns.stop + _clear_edge(pixels[:, columns.stop :], pixels.shape))
         return rows, slice(columns.start - _clear_edge(pixels[:, : columns.start][:, ::-1], pixels.shape), columns.stop)
@@ -55,10 +50,10 @@ class BreastLocation:
 def _clear_edge(behind: np.ndarray, shape: tuple[int, ...]) -> int:
     """How many columns ``behind`` the chest wall stay, since a lesion that the film cuts off runs on into them.
 
-    Padding, which has one value throughout, holds nothing.
+    Padding, whose outermost column has one value throughout, holds nothing.
     """
-    varies = np.ptp(behind[:, : round(BEHIND * max(shape))], axis=0) > 0
-    return int(np.append(varies, False).argmin())
+    is_film = behind.size > 0 and np.ptp(behind[:, -1]) > 0
+    return min(behind.shape[1], round(BEHIND * max(shape))) if is_film else 0
 
 
 def locate_breast(scan: DecodedImage) -> BreastLocation:
@@ -74,8 +69,8 @@ def locate_breast(scan: DecodedImage) -> BreastLocation:
     if low < 0 or high > 1:
         small = (small - low) / (high - low or 1)
     half = small.shape[1] // 2
-    mirrored = bool((small[:, ::-1][:, :half] - small[:, :half]).sum(dtype=np.float64) > 0)
-    small = np.ascontiguousarray(small[:, ::-1] if mirrored else small)
+    mirrored = half > 0 and cv2.sumElems(small[:, -half:])[0] > cv2.sumElems(small[:, :half])[0]
+    small = cv2.flip(small, 1) if mirrored else np.ascontiguousarray(small)
     return BreastLocation(small, find_breast(small), mirrored)
 
 

@@ -1,5 +1,7 @@
 """Operations on small masks. They are uint8, 0 or 255, so that ``~``, ``&`` and OpenCV all take them as they are."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -17,8 +19,8 @@ def area(mask: np.ndarray) -> int:
 
 
 def quantiles(image: np.ndarray, where: np.ndarray | None, *fractions: float) -> list[int]:
-    """Quantiles of a uint8 image's values in a mask, or everywhere; 0 for an empty mask."""
-    counts = cv2.calcHist([image], [0], where, [256], [0, 256]).cumsum()
+    """Quantiles of a uint8 image's values in a mask, or everywhere, from every third row; 0 for an empty mask."""
+    counts = cv2.calcHist([image[::3]], [0], None if where is None else where[::3], [256], [0, 256]).cumsum()
     return [int(counts.searchsorted(fraction * counts[-1])) for fraction in fractions]
 
 
@@ -27,9 +29,9 @@ def grow(mask: np.ndarray, radius: int) -> np.ndarray:
     return cv2.dilate(mask, _square(radius))
 
 
-def shrink(mask: np.ndarray, radius: int) -> np.ndarray:
-    """The mask eroded by a square. The image's edge does not erode it."""
-    return cv2.erode(mask, _square(radius))
+def shrink(mask: np.ndarray, radius: int, from_edge: bool = False) -> np.ndarray:
+    """The mask eroded by a square; from the image's edge too if ``from_edge``."""
+    return cv2.erode(mask, _square(radius), borderType=cv2.BORDER_CONSTANT, borderValue=(0 if from_edge else 255,))
 
 
 def opened(mask: np.ndarray, radius: int) -> np.ndarray:
@@ -44,12 +46,12 @@ def closed(mask: np.ndarray, radius: int) -> np.ndarray:
 
 def hull(mask: np.ndarray) -> np.ndarray:
     """The convex hull of a mask that is not empty."""
-    return cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(np.concatenate(outlines(mask))), (255,))
+    return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), cv2.convexHull(np.concatenate(outlines(mask))), (255,))
 
 
 def largest(mask: np.ndarray) -> np.ndarray:
     """The largest piece, with its holes filled."""
-    piece = np.zeros_like(mask)
+    piece = np.zeros(mask.shape, np.uint8)
     if pieces := outlines(mask):
         cv2.drawContours(piece, [max(pieces, key=cv2.contourArea)], 0, 255, cv2.FILLED)
     return piece
@@ -74,7 +76,7 @@ def winding(mask: np.ndarray) -> float:
 def hull_sides(piece: np.ndarray) -> np.ndarray:
     """The sides of a polygon around one piece, as steps in x and y. They run down on the right and up on the left."""
     corners = cv2.approxPolyDP(cv2.convexHull(outlines(piece)[0]), pixels(0.012, piece), True)[:, 0]
-    return np.roll(corners, -1, axis=0) - corners
+    return np.concatenate([corners[1:], corners[:1]]) - corners
 
 
 def pixels(fraction: float, image: np.ndarray) -> int:
@@ -82,5 +84,6 @@ def pixels(fraction: float, image: np.ndarray) -> int:
     return max(1, round(fraction * max(image.shape)))
 
 
+@cache
 def _square(radius: int) -> np.ndarray:
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)

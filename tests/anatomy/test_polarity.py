@@ -1,0 +1,65 @@
+"""A negative is recognised, and nothing else is taken for one."""
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.quality import compressed, looks_negative
+from monai_mammo.imaging.synthetic import synthetic_mammogram
+from tests.anatomy.phantoms import PHANTOMS, half_ellipse
+
+
+def views():
+    rng = np.random.default_rng(0)
+    for side in "LR":
+        for view in "CC", "MLO":
+            yield synthetic_mammogram(rng, (512, 416), side=side, view=view, lesion=True)
+
+
+CHANGES = {
+    "as drawn": lambda image: image,
+    "black padding": lambda image: np.pad(image, ((0, 0), (60, 60))),
+    "white padding": lambda image: np.pad(image, 60, constant_values=1),
+    "JPEG": compressed,
+    "low contrast": lambda image: 0.3 + 0.4 * image,
+    "on its side": lambda image: image.T,
+    "small": lambda image: image[::8, ::8],
+    "noise": lambda image: image + 0.005 * np.random.default_rng(0).standard_normal(image.shape, np.float32),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_only_the_inverse_of_a_view_is_a_negative(change):
+    for image in (*(view.image for view in views()), half_ellipse(), *PHANTOMS.values()):
+        assert looks_negative(change(1 - image)) and not looks_negative(change(image))
+
+
+def no_views():
+    rng = np.random.default_rng(0)
+    view = next(views())
+    return {
+        "blank": np.zeros((128, 100)),
+        "one pixel": np.ones((1, 1)),
+        "one row": rng.random((1, 128)),
+        "noise": rng.random((128, 100)),
+        "ramp": np.tile(np.linspace(0, 1, 100), (128, 1)),
+        "breast mask": view.breast,
+        "lesion mask": view.lesion,
+        "all tissue": view.image[200:300, 20:120],
+        "all tissue, padded": np.pad(view.image[200:300, 20:120], 30),
+    }
+
+
+@pytest.mark.parametrize("name", no_views())
+def test_a_picture_without_a_breast_is_no_negative_either_way(name):
+    image = no_views()[name].astype(np.float32)
+    assert not looks_negative(image) and not looks_negative(1 - image)
+
+
+def test_overexposed_views_and_clouds_are_no_negatives():
+    rng = np.random.default_rng(0)
+    for view in views():
+        assert not any(looks_negative(np.minimum(gain * view.image, 1)) for gain in (1.5, 2, 3, 5, 20))
+    for _ in range(100):
+        clouds = cv2.resize(rng.random((24, 24), np.float32), (128, 128), interpolation=cv2.INTER_CUBIC)
+        assert not looks_negative(np.minimum(clouds, rng.uniform(0.3, 1)))
