@@ -33,7 +33,7 @@ def is_negative(small: np.ndarray) -> bool:
     gray = cv2.medianBlur(_stretched(gray), 3)
     flat = ~above(grow(gray, 1) - shrink(gray, 1), FLAT)
     white, black = flat & above(gray, 254 - NEAR), flat & ~above(gray, NEAR)
-    if area(white) < max(0.03 * gray.size, 2.5 * area(black)):
+    if area(white) < 0.03 * gray.size or (area(white) < 2.5 * area(black) and not _is_dense_tissue(black, white)):
         return False
     low, level = quantiles(gray, white, 0.1, 0.5)
     dark = largest(opened(~above(gray, 2 * low - level - FLAT), 1))
@@ -53,6 +53,12 @@ def _without_blank_lines(gray: np.ndarray) -> np.ndarray:
             return gray[:0]
         gray = gray[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     return gray
+
+
+def _is_dense_tissue(black: np.ndarray, white: np.ndarray) -> bool:
+    """Whether an even black area lies deep in a breast. A black background reaches more edges than the chest wall."""
+    edges = sum(line.any() for line in (black[1], black[-2], black[:, 1], black[:, -2]))
+    return edges <= 1 and not (grow(white, 7) & black).any()
 
 
 def _is_background_of(white: np.ndarray, shape: np.ndarray) -> bool:

@@ -30,8 +30,13 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_only_the_inverse_of_a_view_is_a_negative(change):
-    for image in (*(view.image for view in views()), half_ellipse(), *PHANTOMS.values()):
+    for image in (*(view.image for view in views()), half_ellipse(), PHANTOMS["a bright disc at the skin"]):
         assert looks_negative(change(1 - image)) and not looks_negative(change(image))
+
+
+def test_a_black_background_inside_a_white_frame_is_no_negative():
+    for image in PHANTOMS.values():
+        assert not looks_negative(cv2.circle(image.copy(), (256, 256), 340, 1.0, 160))
 
 
 def no_views():

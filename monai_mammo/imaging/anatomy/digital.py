@@ -25,9 +25,9 @@ from monai_mammo.imaging.anatomy.shapes import (
 DARK = 10  # how much the background may vary after a median filter
 CLEAR = 20  # a single pixel this far above the background is no noise or compression artifact
 
-SHARP = 0.25  # just under a digital skin line, most pixels reach this fraction of the tissue's level
-HALO, FOG = 0.07, 0.3  # or else, at most this fraction of the body is below this fraction of the tissue's level
-SMOOTH, RAGGED = 1.1, 1.3  # an outline's length over its convex hull's
+SHARP, FAINT = 0.25, 0.1  # the usual step at the skin, or the least one if the outline is smooth and round
+SMOOTH, RAGGED = 1.2, 1.3  # an outline's length over its convex hull's
+FREE, ROUND = 0.02, 0.15  # the fraction of its box that any breast leaves free, and that a round one does
 
 # Lengths, as fractions of the image's long side.
 GAP = 0.025  # half the widest gap that is closed in a ragged outline
@@ -50,10 +50,13 @@ def find_body(raw: np.ndarray, gray: np.ndarray) -> np.ndarray | None:
         return None
     seen = above(gray, background + 1 + 3 * noise) | above(raw, background + CLEAR + 3 * noise)
     body = largest(seen)
-    if not _has_free_outline(body, seen) or _has_frame(body & seen):
+    free = _free_corners(body, seen)
+    if free < FREE or _has_frame(body & seen):
         return None
     turns = winding(body)
-    if not _has_clear_edge(body, gray, background, smooth=turns < SMOOTH and not noise):
+    plain = turns < SMOOTH and free > ROUND and not noise
+    least, usual = _edge_steps(body, gray, background)
+    if usual < SHARP and not (plain and least >= FAINT):
         return None
     if turns < RAGGED:
         return body
@@ -62,24 +65,24 @@ def find_body(raw: np.ndarray, gray: np.ndarray) -> np.ndarray | None:
     # A steep window turns fat black, and leaves only pieces of the skin line.
     body = largest(closed(seen, pixels(GAP, seen)))
     body = hull(body) if winding(body) > RAGGED else body
-    return body if _has_free_outline(body, seen) else None
+    return body if _free_corners(body, seen) >= FREE else None
 
 
-def _has_free_outline(body: np.ndarray, seen: np.ndarray) -> bool:
-    """Whether the body leaves corners of its box free. A film's fog or frame fills them, or encloses the background."""
+def _free_corners(body: np.ndarray, seen: np.ndarray) -> float:
+    """The fraction of its box that the body leaves free. A film's fog fills it, and a frame encloses the background."""
     _, _, width, height = cv2.boundingRect(body)
     free = width * height - area(body)
-    return free > max(0.02 * width * height, area(body & ~seen) / 4)
+    return free / (width * height) if free > area(body & ~seen) / 4 else 0
 
 
-def _has_clear_edge(body: np.ndarray, gray: np.ndarray, background: int, smooth: bool) -> bool:
-    """Whether the body ends at a skin line. On film it fades into a wide or ragged halo of fog."""
-    faint, tissue = (level - background for level in quantiles(gray, body, HALO, 0.5))
-    if smooth and faint > FOG * tissue:
-        return True
+def _edge_steps(body: np.ndarray, gray: np.ndarray, background: int) -> list[float]:
+    """The least and the usual level just inside the outline, as fractions of the tissue's. A film fades into fog.
+
+    The usual level is taken below the median, because a chest wall is sharp on film too.
+    """
     inner = shrink(body, 2, from_edge=True)
-    # The chest wall is sharp on film too, so the darker part of the outline decides.
-    return quantiles(gray, inner & ~shrink(inner, 1), 0.3)[0] - background >= SHARP * tissue
+    tissue = max(quantiles(gray, body, 0.5)[0] - background, 1)
+    return [(level - background) / tissue for level in quantiles(gray, inner & ~shrink(inner, 1), 0.03, 0.3)]
 
 
 def _has_frame(body: np.ndarray) -> bool:

@@ -18,7 +18,6 @@ from monai_mammo.imaging.anatomy.shapes import (
     opened,
     outlines,
     pixels,
-    quantiles,
     raggedness,
     winding,
 )
@@ -126,12 +125,11 @@ def _has_background(film: np.ndarray, rough: np.ndarray, bulk: np.ndarray, contr
     A background is even. The less there is of it, the more even it has to be, and more so if it is gray (``fog`` is
     its level over the tissue's) or if its border is too ragged for a skin line.
     """
-    rest = ~rough
-    if not rest.any() or not bulk.any():
+    rest = np.sort(film[::2, ::2][rough[::2, ::2] == 0], kind="stable")
+    if not len(rest) or not bulk.any():
         return False
-    low, middle = quantiles(film, rest, 0.1, 0.5)
-    spread = (middle - low) / contrast
-    if spread > min(0.15, area(rest) / film.size / 2):
+    spread = (rest[len(rest) // 2] - rest[len(rest) // 10]) / contrast
+    if spread > min(0.15, len(rest) / film[::2, ::2].size / 2):
         return False
     return bool(spread < 0.055 or (fog < 0.45 and winding(rough & grow(bulk, pixels(NECK, film))) < TORN))
 
