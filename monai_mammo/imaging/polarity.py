@@ -33,11 +33,13 @@ def is_negative(small: np.ndarray) -> bool:
     gray = cv2.medianBlur(_stretched(gray), 3)
     flat = ~above(grow(gray, 1) - shrink(gray, 1), FLAT)
     white, black = flat & above(gray, 254 - NEAR), flat & ~above(gray, NEAR)
-    if area(white) < 0.03 * gray.size or (area(white) < 2.5 * area(black) and not _is_dense_tissue(black, white)):
+    if area(white) < 0.03 * gray.size:
         return False
     low, level = quantiles(gray, white, 0.1, 0.5)
     dark = largest(opened(~above(gray, 2 * low - level - FLAT), 1))
     breast = dark & grow(largest(opened(dark, 3)), 2)  # without a film's frame, but as rough as it was
+    if area(white) < 2.5 * area(black) and not _is_dense_tissue(black, breast):
+        return False
     return _is_background_of(white, breast) and _looks_like_a_breast(breast, gray, level)
 
 
@@ -55,10 +57,11 @@ def _without_blank_lines(gray: np.ndarray) -> np.ndarray:
     return gray
 
 
-def _is_dense_tissue(black: np.ndarray, white: np.ndarray) -> bool:
-    """Whether an even black area lies deep in a breast. A black background reaches more edges than the chest wall."""
+def _is_dense_tissue(black: np.ndarray, shape: np.ndarray) -> bool:
+    """Whether an even black area lies deep in a round breast. A black background reaches a frame or several edges."""
     edges = sum(line.any() for line in (black[1], black[-2], black[:, 1], black[:, -2]))
-    return edges <= 1 and not (grow(white, 7) & black).any()
+    _, _, width, height = cv2.boundingRect(shape)
+    return edges <= 1 and area(shape) < 0.83 * width * height and not (black & ~shrink(shape, 4)).any()
 
 
 def _is_background_of(white: np.ndarray, shape: np.ndarray) -> bool:
@@ -68,7 +71,12 @@ def _is_background_of(white: np.ndarray, shape: np.ndarray) -> bool:
         area(shape) > 0.05 * shape.size
         and area(outside) > max(0.85 * area(white), 0.5 * area(~shape))
         and area(hull(outside) & shape) > 0.1 * area(shape)
+        and _convexity(~shape) < _convexity(shape)
     )
+
+
+def _convexity(shape: np.ndarray) -> float:
+    return area(shape) / area(hull(shape))
 
 
 def _looks_like_a_breast(shape: np.ndarray, gray: np.ndarray, background: int) -> bool:
@@ -76,7 +84,7 @@ def _looks_like_a_breast(shape: np.ndarray, gray: np.ndarray, background: int) -
     skin = shrink(shape, 2) & ~shrink(shape, 3)
     darker, tissue, lighter = quantiles(gray, shape, 0.05, 0.5, 0.95)
     shaded = lighter - darker > FLAT and tissue > 2 * NEAR
-    if not (shaded and skin.any() and area(shape) > 0.8 * area(hull(shape)) and winding(shape) < 1.25):
+    if not (shaded and skin.any() and _convexity(shape) > 0.8 and winding(shape) < 1.25):
         return False
     step = (background - quantiles(gray, skin, 0.5)[0]) / max(background - tissue, 1)
     roughness = area(cv2.medianBlur(shape, 7) ^ shape) / area(skin)

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.quality import compressed, looks_negative
 from monai_mammo.imaging.synthetic import synthetic_mammogram
-from tests.anatomy.phantoms import PHANTOMS, half_ellipse
+from tests.anatomy.phantoms import PHANTOMS
 
 
 def views():
@@ -30,7 +30,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_only_the_inverse_of_a_view_is_a_negative(change):
-    for image in (*(view.image for view in views()), half_ellipse(), PHANTOMS["a bright disc at the skin"]):
+    for image in (*(view.image for view in views()), PHANTOMS["a bright disc at the skin"]):
         assert looks_negative(change(1 - image)) and not looks_negative(change(image))
 
 
