@@ -1,3 +1,4 @@
+from .datasets import group_exams as group_exams
 from .datasets import load_datalist as load_datalist
 from .errors import InputError as InputError
 from .errors import MammoWarning as MammoWarning
@@ -6,6 +7,8 @@ from .evaluation.delong import delong as delong
 from .evaluation.from_table.api import evaluate as evaluate
 from .evaluation.from_table.api import froc as froc
 from .evaluation.measures import register_measure as register_measure
+from .evaluation.readers.result import ReaderStudy as ReaderStudy
+from .evaluation.readers.study import reader_study as reader_study
 from .evaluation.result import Result as Result
 from .evaluation.thresholds import choose_threshold as choose_threshold
 from .handlers import MCC as MCC
@@ -16,6 +19,10 @@ from .handlers import JaccardIndex as JaccardIndex
 from .handlers import MammoBenchmark as MammoBenchmark
 from .handlers import MammoMetric as MammoMetric
 from .handlers import MammoWorkflow as MammoWorkflow
+from .imaging.geometry.restore import restore_boxes as restore_boxes
+from .imaging.geometry.restore import restore_mask as restore_mask
+from .report.output import write_report as write_report
+from .transforms import AlignBoxesd as AlignBoxesd
 from .transforms import BreastMask as BreastMask
 from .transforms import BreastMaskd as BreastMaskd
 from .transforms import Clahe as Clahe
@@ -36,6 +43,6 @@ from .transforms import RemoveArtifacts as RemoveArtifacts
 from .transforms import RemoveArtifactsd as RemoveArtifactsd
 from .transforms import RemovePectoral as RemovePectoral
 from .transforms import RemovePectorald as RemovePectorald
+from .transforms import SaveMaskd as SaveMaskd
 
 __version__: str
-from .report.output import write_report as write_report

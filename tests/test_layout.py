@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "report": SCORING,
     "imaging": BASE,
     "datasets": BASE | {"imaging"},
-    "preparing": BASE | {"imaging", "datasets"},
+    "preparing": BASE | {"imaging", "datasets", "torch"},
     "transforms": BASE | TORCH | {"imaging"},
     "collect": SCORING | {"torch", "monai"},
     "handlers": SCORING | TORCH | {"collect", "lightning"},
