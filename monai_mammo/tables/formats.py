@@ -18,7 +18,7 @@ MAX_XLSX_BYTES = 100 << 20
 # Real tables shrink about tenfold. A small file may expand to SMALL_BYTES, however well it is compressed.
 MAX_EXPANSION, SMALL_BYTES = 100, 10 << 20
 SHEET_ROWS = 1 << 20  # as many as a spreadsheet has
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is used
 PARQUET = (".parquet", ".pq")
 
 
@@ -33,7 +33,8 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 def decode(data: bytes, path: Path) -> str:
     """The text of a file that is in one of the encodings that spreadsheets and editors save."""
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
+    match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
         raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV or xlsx.")
     return text

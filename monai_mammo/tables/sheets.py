@@ -138,7 +138,7 @@ def _check_quotes(path: Path, grid: list[np.ndarray], header: Header) -> None:
     spaced = header.text.count(f"{header.separator} ") > header.text.count(header.separator) / 2
     between_cells = re.compile(separator if spaced else f"{separator}(?! )")  # prose has a space after its commas
     grid = list(map(np.asarray, grid))
-    for i in sorted({i for column in grid for i, cell in enumerate(column) if "\n" in cell}):
+    for i in sorted({i for column in grid for i, cell in enumerate(column) if "\n" in cell and "\n" in cell.strip()}):
         cells = [column[i] for column in grid]
         least = max(place or 1 for place, cell in enumerate(cells) if cell)
         lines = header.separator.join(cells[: least + 1]).split("\n")

@@ -86,6 +86,13 @@ class Table:
         self.values[key] = values
         return values
 
+    def holds_lists(self, name: str) -> bool:
+        """Whether each row of a column has several values, in an array or as Python prints a list."""
+        stored = self.values[column_key(name)]
+        if isinstance(stored[0], str):
+            return len(cells.items(stored[0].strip())) > 1
+        return self.raw(name).size > len(self)
+
     def header(self, name: str) -> str:
         """The column's name as the user wrote it."""
         return self.headers[column_key(name)]

@@ -257,3 +257,8 @@ def test_a_header_with_thousands_of_commas(tmp_path):
     path.write_text("label,score" + "," * 4000 + "x\n" + "1,0.5\n" * 10_000)
     with pytest.raises(InputError, match="far shorter than the header"):
         read(path)
+
+
+def test_valid_utf_8_is_never_read_as_another_encoding(tmp_path):
+    (tmp_path / "t.csv").write_text("site,label\n" + "hospital,1\n" * 20 + "Ã©乳腺,0\n", "utf-8")
+    assert read_table(tmp_path / "t.csv").text("site")[-1] == "Ã©乳腺"
