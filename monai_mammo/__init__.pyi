@@ -21,7 +21,14 @@ from .handlers import MammoMetric as MammoMetric
 from .handlers import MammoWorkflow as MammoWorkflow
 from .imaging.geometry.restore import restore_boxes as restore_boxes
 from .imaging.geometry.restore import restore_mask as restore_mask
+from .networks.attention_pooling import AttentionPooling as AttentionPooling
+from .networks.encoder import PretrainedEncoder as PretrainedEncoder
+from .networks.lesion_map import LesionDecoder as LesionDecoder
+from .networks.lesion_map import LesionMapLoss as LesionMapLoss
+from .networks.region_classifier import RegionClassifier as RegionClassifier
+from .networks.region_classifier import RegionClassifierLoss as RegionClassifierLoss
 from .report.output import write_report as write_report
+from .training.regions import BreastRegionsd as BreastRegionsd
 from .transforms import AlignBoxesd as AlignBoxesd
 from .transforms import BreastMask as BreastMask
 from .transforms import BreastMaskd as BreastMaskd

@@ -10,10 +10,15 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def pseudonym_key(tmp_path_factory):
-    """Keep the tests, and the programs that they start, away from the user's own key."""
+def user_folders(tmp_path_factory):
+    """Keep the tests, and the programs that they start, away from the user's own key and caches."""
+    home = tmp_path_factory.mktemp("home")
+    models = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "huggingface"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MONAI_MAMMO_KEY_FILE", str(tmp_path_factory.mktemp("key") / "pseudonym.key"))
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(models)))  # downloaded models stay where they are
+        patch.setenv("MONAI_MAMMO_KEY_FILE", str(home / "pseudonym.key"))
+        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("XDG_STATE_HOME", str(home / "state"))
         yield
 
 

@@ -21,6 +21,7 @@ MAY_IMPORT = {
     "datasets": BASE | {"imaging"},
     "preparing": BASE | {"imaging", "datasets", "torch"},
     "transforms": BASE | TORCH | {"imaging"},
+    "networks": {"errors", "torch", "monai"},
     "collect": SCORING | {"torch", "monai"},
     "handlers": SCORING | TORCH | {"collect", "lightning"},
 }
