@@ -19,7 +19,6 @@ from benchmarks.timing import Row, race
 from monai_mammo.imaging.geometry.plan import Plan
 from monai_mammo.imaging.io.decoded import DecodedImage
 from monai_mammo.imaging.prepare import PrepareOptions
-from monai_mammo.transforms import AlignBoxesd
 
 BOXES = 100
 MOVE_MASKS = ("OrientBreast", "CropBreast", "PrepareMammogram")
@@ -170,5 +169,5 @@ def paste(mask: np.ndarray, plan: Plan) -> np.ndarray:
 def align_row(size: str, item: dict) -> Row:
     """A flip of a prepared image together with its boxes."""
     item = mm.PrepareMammogramd("image")({**item, "boxes": torch.from_numpy(item["boxes"][:, :4])})
-    flip, align, theirs = mt.Flipd("image", 0), AlignBoxesd(), FlipBoxd("image", "boxes", "image", 0)
+    flip, align, theirs = mt.Flipd("image", 0), mm.AlignBoxesd(), FlipBoxd("image", "boxes", "image", 0)
     return race("`Flipd` and `AlignBoxesd`", size, lambda: align(flip(item)), {"MONAI": partial(theirs, item)})

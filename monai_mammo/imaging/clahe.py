@@ -21,7 +21,7 @@ STRIP_ROWS = 64
 
 
 def clahe(image: np.ndarray, clip_limit: float, tiles: int, threads: int = 1) -> np.ndarray:
-    """Equalise a float32 image in [0, 1] over a grid of ``tiles`` by ``tiles``."""
+    """Equalise a float32 image in [0, 1] over a grid of `tiles` by `tiles`."""
     (rows, columns), tiles = image.shape, min(tiles, *image.shape)
     curves = _curves(sample(image, SAMPLE_SIZE), clip_limit, tiles).reshape(tiles, -1)
     taps, weights = find_taps(0, tiles, rows, tiles)
@@ -57,8 +57,8 @@ def _curves(image: np.ndarray, clip_limit: float, tiles: int) -> np.ndarray:
             for left, right in zip(columns, columns[1:])
         ]
     ).reshape(tiles, tiles, BINS)
-    shares = np.minimum(counts / counts.sum(-1, keepdims=True), clip_limit / BINS)
-    shares += (1 - shares.sum(-1, keepdims=True)) / BINS
-    steps = np.repeat(shares.astype(np.float64) * BINS / KNOTS, KNOTS // BINS, axis=-1)
+    fractions = np.minimum(counts / counts.sum(-1, keepdims=True), clip_limit / BINS)
+    fractions += (1 - fractions.sum(-1, keepdims=True)) / BINS
+    steps = np.repeat(fractions.astype(np.float64) * BINS / KNOTS, KNOTS // BINS, axis=-1)
     # A spare knot at the end, since interpolation reads a step past the last.
     return np.pad(steps, ((0, 0), (0, 0), (1, 1))).cumsum(-1).astype(np.float32)

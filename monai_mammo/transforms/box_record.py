@@ -7,7 +7,7 @@ have changed were moved or replaced by the user, and are not moved again.
 """
 
 import json
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,10 +69,11 @@ class BoxRecord:
         return np.hstack([moved.min(axis=1), moved.max(axis=1), boxes[:, 4:]])
 
 
-def record_boxes(image: MetaTensor, boxes: Mapping[Hashable, np.ndarray], keys: Iterable[Hashable]) -> None:
-    """Note that `boxes` are in the present pixels of `image`, in an item that has `keys`."""
+def record_boxes(image: MetaTensor, boxes: Mapping[Hashable, np.ndarray], item: Mapping) -> None:
+    """Note that `boxes` are in the present pixels of `image`, which belongs to `item`."""
     corners = {str(key): rows[:, :4].round(1).tolist() for key, rows in boxes.items()}
-    record = BoxRecord(affine_2d(image.meta["affine"]).tolist(), corners, [str(k) for k in keys if k not in boxes])
+    other_keys = [str(key) for key, value in item.items() if key not in boxes and not _is_unknown(value)]
+    record = BoxRecord(affine_2d(image.meta["affine"]).tolist(), corners, other_keys)
     image.meta[META_KEY] = json.dumps(vars(record))
 
 
@@ -111,6 +112,10 @@ def in_form_of(given: object, boxes: np.ndarray) -> object:
     if isinstance(given, np.ndarray):
         return boxes
     return json.dumps(boxes.tolist()) if isinstance(given, str) else boxes.tolist()
+
+
+def _is_unknown(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value == "null")
 
 
 def _are_among(boxes: np.ndarray, known: np.ndarray) -> bool:

@@ -97,13 +97,13 @@ class SaveMaskd(MapTransform):
         return name, source
 
     def _stored_values(self, mask: TensorImage, name: str) -> np.ndarray:
-        values, highest = mask.channels[0].pixels, 65535 if self.keep_classes else 1
         if mask.is_from_other_loader and not mask.was_swapped:
             raise InputError(f"{mask.name} was not read by LoadMammogram. Save its mask with MONAI's SaveImaged.")
-        if len(mask.channels) == 1 and 0 <= values.min() <= values.max() <= highest:
-            whole = values.astype(np.uint8 if values.max() < 256 else np.uint16)
-            if np.array_equal(whole, values):
-                return whole if self.keep_classes else np.multiply(whole, 255)
+        values, highest = mask.channels[0].pixels, 65535 if self.keep_classes else 1
+        with np.errstate(invalid="ignore"):  # a value that does not fit fails the comparison below
+            whole = values.astype(np.uint16 if self.keep_classes and values.max() > 255 else np.uint8)
+        if len(mask.channels) == 1 and whole.max() <= highest and np.array_equal(whole, values):
+            return whole if self.keep_classes else np.multiply(whole, 255)
         raise InputError(
             f"{name}: a mask must have one channel of whole numbers from 0 to {highest}. Put AsDiscreted before "
             "SaveMaskd, with a threshold or argmax=True. For more than two classes, give keep_classes=True."

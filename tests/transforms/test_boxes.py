@@ -9,7 +9,6 @@ from monai.apps.detection.transforms import dictionary as detection
 from pytest import approx
 
 import monai_mammo as mm
-from monai_mammo.transforms import AlignBoxesd
 from tests.transforms.conftest import box_of
 
 KEYS = ["image", "mask"]
@@ -38,7 +37,7 @@ def at_the_lesion(item):
 def test_regions_are_cut_at_the_lesion_after_monai_has_moved_the_image(case, first, moves, transpose):
     item = mt.Compose([first(KEYS, transpose=transpose), *moves])(case.item)
     assert squares(item) == at_the_lesion(item)
-    aligned = AlignBoxesd()(AlignBoxesd()(item))
+    aligned = mm.AlignBoxesd()(mm.AlignBoxesd()(item))
     assert list(aligned["boxes"][0]) == approx(box_of(item["mask"][0].T if transpose else item["mask"]), abs=1.5)
     assert squares(aligned) == squares(item)
 
@@ -57,7 +56,7 @@ def test_the_inverse_follows_them_back(case):
 def test_monais_detection_transforms_take_the_transposed_layout(case):
     steps = [
         mm.PrepareMammogramd(KEYS, (400, 300), transpose=True),
-        AlignBoxesd(as_tensor=True),
+        mm.AlignBoxesd(as_tensor=True),
         detection.FlipBoxd("image", "boxes", "image", spatial_axis=0),
         mt.Flipd("mask", 0),
     ]
@@ -79,21 +78,22 @@ def test_boxes_that_nothing_has_followed_are_refused(case):
 
 def test_boxes_that_were_replaced_before_a_flip_are_refused(case):
     item = mt.Flipd(KEYS, 1)({**mm.LoadMammogramd(KEYS)(case.item), "boxes": [[5, 5, 20, 20]]})
-    for step in (squares, AlignBoxesd()):
+    for step in (squares, mm.AlignBoxesd()):
         with pytest.raises(mm.InputError, match="without the boxes"):
             step(item)
 
 
 def test_no_boxes_and_unknown_boxes(case):
     item = mm.LoadMammogramd("image")({"image": case.image, "boxes": "[]"})
-    assert AlignBoxesd(as_tensor=True)(item)["boxes"].shape == (0, 4)
-    assert AlignBoxesd()({**item, "boxes": "null"})["boxes"] == "null"
+    assert mm.AlignBoxesd(as_tensor=True)(item)["boxes"].shape == (0, 4)
+    assert mm.AlignBoxesd()({**item, "boxes": "null"})["boxes"] == "null"
     with pytest.raises(mm.InputError, match="unknown"):
-        AlignBoxesd(as_tensor=True)({**item, "boxes": "null"})
+        mm.AlignBoxesd(as_tensor=True)({**item, "boxes": "null"})
 
 
-def test_boxes_found_on_the_prepared_image_are_taken_as_they_are(case):
-    item = mm.PrepareMammogramd(KEYS, 400)({"image": case.image, "mask": case.mask})
+@pytest.mark.parametrize("listed", [{}, {"boxes": "null"}, {"boxes": [[300, 200, 310, 210]]}])
+def test_boxes_found_on_the_prepared_image_are_taken_as_they_are(case, listed):
+    item = mm.PrepareMammogramd(KEYS, 400)({"image": case.image, "mask": case.mask, **listed})
     assert squares({**item, "boxes": [box_of(item["mask"])]}) == at_the_lesion(item)
 
 

@@ -46,7 +46,7 @@ def mixed(case, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("start", [None, "fork", "spawn"])
+@pytest.mark.parametrize("start", [None, "fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_mixed_formats_collate_and_invert(case, mixed, start):
     pipeline = Compose([mm.PrepareMammogramd(KEYS, 512), mm.Clahed("image")])
     here = pipeline(mixed[0])  # OpenCV's threads are now running, and a fork must survive that

@@ -8,6 +8,7 @@ from monai.transforms import Compose, Flipd, LoadImaged, Transposed
 from PIL import Image
 
 import monai_mammo as mm
+from tests.imaging.test_mask_files import SHAPE, write_segmentation
 from tests.transforms.conftest import overlap
 
 KEYS = ["image", "mask"]
@@ -65,6 +66,13 @@ def test_the_options_for_masks_and_negatives_reach_the_reader(case, tmp_path, ki
     negative = {"image": write(tmp_path / "negative.png", 255 - (case.stored // 16).astype(np.uint8))}
     turned, kept = (kind("image", invert=invert)(negative)["image"] for invert in (True, False))
     assert turned.meta["inverted"] and not kept.meta["inverted"] and turned.mean() < kept.mean()
+
+
+def test_a_dicom_segmentation_is_a_mask(tmp_path):
+    classes = (np.indices(SHAPE)[1] % 3).astype(np.uint8)
+    item = {"image": np.zeros((1, *SHAPE)), "mask": write_segmentation(tmp_path / "a.dcm", classes[None], "BINARY")}
+    assert np.array_equal(mm.LoadMammogramd(KEYS)(item)["mask"][0], classes > 0)
+    assert np.array_equal(mm.PrepareMammogramd(KEYS, None, keep_classes=True)(item)["mask"][0], classes)
 
 
 def test_a_mask_stored_like_its_sideways_photograph_is_turned_with_it(case, tmp_path):

@@ -13,7 +13,6 @@ from pytest import approx
 import monai_mammo as mm
 from monai_mammo.imaging.io.prepared import prepared_png
 from monai_mammo.imaging.prepare import PrepareOptions, prepare_file
-from monai_mammo.transforms import SaveMaskd
 from tests.transforms.conftest import overlap
 
 KEYS = ["image", "mask"]
@@ -99,37 +98,37 @@ def test_monais_writer_does_not_put_two_images_in_one_file(namesakes, tmp_path):
 
 def test_each_image_gets_its_own_mask_file(namesakes, tmp_path):
     for item in namesakes * 2:
-        SaveMaskd("mask", tmp_path / "out")(item)
+        mm.SaveMaskd("mask", tmp_path / "out")(item)
     sums = sorted(read(path).sum() / 255 for path in (tmp_path / "out").glob("1-1-*.mask.png"))
     assert sums == [item["mask"].sum() for item in namesakes]
 
 
 def test_no_file_of_another_image_key_or_user_is_replaced(namesakes, tmp_path):
     first, second = ({**item, "image_id": "P1/CC", "other": item["mask"]} for item in namesakes)
-    SaveMaskd("mask", tmp_path)(first)
+    mm.SaveMaskd("mask", tmp_path)(first)
     for key, item in (("mask", second), ("other", first)):
         with pytest.raises(mm.InputError, match="already holds the mask of another"):
-            SaveMaskd(key, tmp_path)(item)
+            mm.SaveMaskd(key, tmp_path)(item)
     assert np.array_equal(read(tmp_path / "P1/CC.mask.png"), 255 * first["mask"][0])
-    SaveMaskd(["mask", "other"], tmp_path)(first)
+    mm.SaveMaskd(["mask", "other"], tmp_path)(first)
     assert len(list(tmp_path.glob("P1/CC.*.mask.png"))) == 2
     (tmp_path / "mine.mask.png").write_text("mine")
     with pytest.raises(mm.InputError, match="not written by monai_mammo"):
-        SaveMaskd("mask", tmp_path)({**first, "image_id": "mine"})
+        mm.SaveMaskd("mask", tmp_path)({**first, "image_id": "mine"})
 
 
 def test_an_id_cannot_lead_out_of_the_folder(tmp_path):
     for image_id in ("../x", str(tmp_path / "x")):
-        SaveMaskd("pred", tmp_path / "out")({"pred": torch.ones(1, 2, 2), "image_id": image_id})
+        mm.SaveMaskd("pred", tmp_path / "out")({"pred": torch.ones(1, 2, 2), "image_id": image_id})
     assert [path.parent.name for path in tmp_path.rglob("*.png")] == ["out", "out"]
 
 
 def test_only_masks_are_written_and_classes_on_request(tmp_path):
     classes = torch.tensor([[[0.0, 1, 2]]])
-    for pred in (classes, classes / 2, classes * torch.nan, torch.ones(2, 1, 3)):
+    for pred in (classes, classes / 2, -classes / 2, classes * 256, classes * torch.nan, torch.ones(2, 1, 3)):
         with pytest.raises(mm.InputError, match="AsDiscreted"):
-            SaveMaskd("pred", tmp_path)({"pred": pred, "image_id": "a"})
-    SaveMaskd("pred", tmp_path, keep_classes=True)({"pred": classes, "image_id": "a"})
+            mm.SaveMaskd("pred", tmp_path)({"pred": pred, "image_id": "a"})
+    mm.SaveMaskd("pred", tmp_path, keep_classes=True)({"pred": classes, "image_id": "a"})
     assert read(tmp_path / "a.mask.png").tolist() == [[0, 1, 2]]
 
 
@@ -158,6 +157,6 @@ def test_from_a_prepared_file_back_to_the_original(case, tmp_path, size, transpo
     prepare = mm.PrepareMammogramd(KEYS, 600, transpose=transpose)
     item = prepare(row)
     with pytest.raises(mm.InputError, match="Put Invertd before"):
-        SaveMaskd("mask", tmp_path)(item)
-    Compose([Invertd("pred", prepare, "image"), SaveMaskd("pred", tmp_path)])({**item, "pred": item["mask"]})
+        mm.SaveMaskd("mask", tmp_path)(item)
+    Compose([Invertd("pred", prepare, "image"), mm.SaveMaskd("pred", tmp_path)])({**item, "pred": item["mask"]})
     assert np.array_equal(read(tmp_path / "a.mask.png"), 255 * case.view.lesion)

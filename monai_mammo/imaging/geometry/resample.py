@@ -60,14 +60,14 @@ def resample_nearest(pixels: np.ndarray, flip: bool, out: np.ndarray) -> None:
 
 
 def find_taps(start: float, stop: float, count: int, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `count` new pixels between two edges, the old pixels that it covers and its share of each."""
+    """For each of `count` new pixels between two edges, the old pixels that it covers and the weight of each."""
     scale = (stop - start) / count
     reach = max(scale, 1) / 2  # a window one old pixel wide gives linear interpolation
     centres = start + (np.arange(count)[:, None] + 0.5) * scale
     low, high = np.maximum(centres - reach, start), np.minimum(centres + reach, stop)
     taps = low.astype(np.int32) + np.arange(int(np.ceil(2 * reach)) + 1, dtype=np.int32)
-    shares = np.maximum(np.minimum(taps + 1, high) - np.maximum(taps, low), 0) / (high - low)
-    return np.minimum(taps, min(int(np.ceil(stop)), length) - 1), shares.astype(np.float32)
+    weights = np.maximum(np.minimum(taps + 1, high) - np.maximum(taps, low), 0) / (high - low)
+    return np.minimum(taps, min(int(np.ceil(stop)), length) - 1), weights.astype(np.float32)
 
 
 def as_matrix(taps: np.ndarray, weights: np.ndarray, length: int) -> csr_array:
