@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -12,52 +12,60 @@ from pathlib import Path
 from unittest.mock import patch
 
 import cv2
-import imagecodecs
 import numpy as np
 from monai.data import DataLoader, Dataset
-from PIL import Image
 
 import monai_mammo as mm
 from benchmarks import image_peers as peers
 from benchmarks.data import cbis_files, data_folder
 from benchmarks.image_files import ENCODINGS, write_dicom
-from benchmarks.timing import Row, race
+from benchmarks.timing import Row, best_times, race
 from monai_mammo.imaging.io.load import read_image
+from monai_mammo.imaging.io.prepared import prepared_png
 
 REAL = {"ge_essential_a.dcm": "lossless JPEG", "MG1_JPLY": "12-bit JPEG", "MG1_J2KI": "JPEG 2000"}
-LOADER_IMAGES = 12
+AT_TEN_TIMES = ("uncompressed", "RLE", "lossless JPEG")  # the others take too long to write, and to read for the peers
+LARGEST_DETECTOR = 5355, 4915
+LOADER_IMAGES = 8
 Transforms = Mapping[str, Callable[[str], object]]
 
 
 def run() -> Iterator[Row]:
     warnings.filterwarnings("ignore", module="monai")  # about its own readers
-    with tempfile.TemporaryDirectory() as folder:
-        fastest: dict[str, Transforms] = {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        rivals: dict[str, Transforms] = {}
         for size, shape in peers.SIZES.items():
-            files, label = write_files(Path(folder), shape), peers.megapixels(shape)
+            label, pixels = peers.megapixels(shape), (peers.view(shape).image * 4095).astype(np.uint16)
+            files = write_files(folder, pixels, AT_TEN_TIMES if size == "ten times" else [*ENCODINGS, "PNG"])
             for encoding, path in files.items():
-                # Only the peer that won at the usual size goes on to the largest.
-                rivals = fastest[encoding] if size == "ten times" else preparers(path)
-                yield (row := prepare_row(f"{encoding}, synthetic", label, path, rivals))
-                fastest[encoding] = {row.peer: rivals[row.peer]}
+                # Every peer runs at the small size. The two fastest go on to the usual size, and one to the largest.
+                rivals[encoding] = rivals.get(encoding) or fastest(preparers(path), path, 2)
+                yield (row := prepare_row(f"{encoding}, synthetic", label, path, rivals[encoding]))
                 if size == "usual":
-                    yield prepare_row(f"{encoding}, synthetic", label, path, preparers(path, tuned=False))
-            yield png_row("synthetic", label, files["PNG"])
+                    rivals[encoding] = {row.peer: rivals[encoding][row.peer]}
             yield from interface_rows(label, files["uncompressed"])
             if size == "usual":
-                for encoding, path in files.items():
-                    yield loader_row(encoding, label, path, fastest[encoding])
+                path = files["uncompressed"]
+                plain = fastest(preparers(path, tuned=False), path, 1)
+                yield prepare_row("uncompressed, synthetic, against the plain recipe", label, path, plain)
+                yield from picture_rows(label, folder, pixels)
+                yield from (
+                    loader_row(kind, label, files[kind], rivals[kind]) for kind in ("uncompressed", "JPEG 2000")
+                )
                 yield from memory_rows(label, files)
-    yield from real_rows()
+        yield from reduced_rows(folder, rivals["JPEG 2000"])
+    yield from real_rows(rivals)
 
 
-def write_files(folder: Path, shape: tuple[int, int]) -> dict[str, str]:
-    """One 12-bit view in each encoding."""
-    pixels = (peers.view(shape).image * 4095).astype(np.uint16)
+def write_files(folder: Path, pixels: np.ndarray, encodings: Sequence[str]) -> dict[str, str]:
+    """A 12-bit view in each encoding."""
     window = {"WindowCenter": 2048, "WindowWidth": 4096}
-    files = {name: write_dicom(folder / f"{name}.dcm", pixels, name, **window) for name in ENCODINGS}
-    cv2.imwrite(str(folder / "view.png"), pixels)
-    return {**files, "PNG": str(folder / "view.png")}
+    files = {kind: write_dicom(folder / f"{kind}.dcm", pixels, kind, **window) for kind in encodings if kind != "PNG"}
+    if "PNG" in encodings:
+        files["PNG"] = str(folder / "view.png")
+        cv2.imwrite(files["PNG"], pixels)
+    return files
 
 
 def preparers(path: str, tuned: bool = True) -> Transforms:
@@ -78,29 +86,45 @@ def works(call: Callable[[str], object], path: str) -> bool:
     return True
 
 
-def race_on(path: str, feature: str, size: str, ours: Callable, rivals: Transforms, goal: float | None = 2) -> Row:
+def fastest(rivals: Transforms, path: str, count: int) -> Transforms:
+    times = best_times({name: partial(call, path) for name, call in rivals.items()}, seconds=0.2)
+    return {name: rivals[name] for name in sorted(times, key=times.__getitem__)[:count]}
+
+
+def race_on(path: str, feature: str, size: str, ours: Callable, rivals: Transforms, goal: float = 2) -> Row:
     return race(feature, size, partial(ours, path), {name: partial(call, path) for name, call in rivals.items()}, goal)
 
 
-def prepare_row(kind: str, size: str, path: str, rivals: Transforms) -> Row:
-    goal = 5 if "uncompressed" in kind else None if "PNG" in kind else 2
+def prepare_row(kind: str, size: str, path: str, rivals: Transforms, goal: float = 2) -> Row:
     return race_on(path, f"`PrepareMammogram`: {kind}", size, mm.PrepareMammogram(), rivals, goal)
 
 
-def png_row(kind: str, size: str, path: str) -> Row:
-    """The goal for PNG is to take at most 1.3 times as long as decoding alone."""
-    bare = {
-        "OpenCV's bare decode": partial(cv2.imread, flags=cv2.IMREAD_UNCHANGED),
-        "imagecodecs' bare decode": lambda path: imagecodecs.png_decode(Path(path).read_bytes()),
-        "Pillow's bare decode": lambda path: np.asarray(Image.open(path)),
-    }
-    return race_on(path, f"`PrepareMammogram`: PNG, {kind}", size, mm.PrepareMammogram(), bare, 1 / 1.3)
+def reduced_rows(folder: Path, rivals: Transforms) -> Iterator[Row]:
+    """JPEG 2000 from the largest detectors. The height of the breast decides which level is decoded."""
+    for level, height in (("a quarter", LARGEST_DETECTOR[0]), ("half", 3600)):
+        pixels = np.zeros(LARGEST_DETECTOR, np.uint16)
+        width = height * LARGEST_DETECTOR[1] // LARGEST_DETECTOR[0]
+        pixels[:height, -width:] = peers.view((height, width)).image * 4095
+        path = write_files(folder, pixels, ["JPEG 2000"])["JPEG 2000"]
+        kind = f"JPEG 2000, synthetic, decoded at {level} of its size"
+        yield prepare_row(kind, peers.megapixels(LARGEST_DETECTOR), path, rivals, goal=5)
+
+
+def picture_rows(size: str, folder: Path, pixels: np.ndarray) -> Iterator[Row]:
+    """`LoadMammogram` on the other formats, and on a prepared file."""
+    for kind in ("png", "tif", "pgm", "jpg"):
+        path = str(folder / f"picture.{kind}")
+        cv2.imwrite(path, pixels if kind in ("png", "tif") else (pixels >> 4).astype(np.uint8))
+        yield race_on(path, f"`LoadMammogram`: a .{kind} file", size, mm.LoadMammogram(), peers.PICTURE_READERS)
+    Path(path := str(folder / "prepared.png")).write_bytes(prepared_png(cv2.resize(pixels * 16, (1024, 1024))))
+    yield race_on(path, "`LoadMammogram`: a prepared file", "1 MP", mm.LoadMammogram(), peers.PICTURE_READERS)
 
 
 def interface_rows(size: str, path: str) -> Iterator[Row]:
     """The other ways in, on an uncompressed file. The dictionary forms take a PNG mask too."""
     readers, mask = peers.readers(path), str(Path(path).with_name("mask.png"))
-    yield race_on(path, "`LoadMammogram`", size, mm.LoadMammogram(), {**readers, "MONAI": peers.MONAI_LOAD})
+    yield (row := race_on(path, "`LoadMammogram`", size, mm.LoadMammogram(), {**readers, "MONAI": peers.MONAI_LOAD}))
+    readers = {name: read for name, read in readers.items() if name == row.peer} or readers
     rows, columns = read_image(path).shape
     cv2.imwrite(
         mask, cv2.circle(np.zeros((rows, columns), np.uint8), (columns * 3 // 4, rows // 2), rows // 30, 255, -1)
@@ -119,15 +143,15 @@ def interface_rows(size: str, path: str) -> Iterator[Row]:
 
 
 def loader_row(encoding: str, size: str, path: str, rivals: Transforms) -> Row:
-    """Seconds an image, with two workers that stay up between epochs."""
+    """Seconds per image, with two workers that stay up between epochs."""
 
     def epoch(transform: Callable) -> Callable[[], object]:
         data = Dataset([path] * LOADER_IMAGES, transform)
         return partial(list, DataLoader(data, batch_size=2, num_workers=2, persistent_workers=True))
 
     row = race("", "", epoch(mm.PrepareMammogram()), {name: epoch(call) for name, call in rivals.items()})
-    feature, goal = f"DataLoader, two workers, an image: {encoding}", None if encoding == "PNG" else 2
-    return Row(feature, size, row.ours / LOADER_IMAGES, row.peer, row.theirs / LOADER_IMAGES, goal)
+    feature = f"DataLoader with two workers, per image: {encoding}"
+    return Row(feature, size, row.ours / LOADER_IMAGES, row.peer, row.theirs / LOADER_IMAGES)
 
 
 def memory_rows(size: str, files: Mapping[str, str]) -> Iterator[Row]:
@@ -153,19 +177,12 @@ def peak_megabytes(path: str) -> float:
     return high_water() - before
 
 
-def real_rows() -> Iterator[Row]:
+def real_rows(rivals: Mapping[str, Transforms]) -> Iterator[Row]:
+    """Real files, against the peer that won on synthetic files of the same encoding, or any that can read them."""
     data = data_folder()
     files = dict(zip(["RLE"], map(str, cbis_files())))
     files |= {encoding: str(data / "dicom" / name) for name, encoding in REAL.items()} if data else {}
+    files |= {"PNG": str(data / "images" / "1_L_CC.png")} if data else {}
     for encoding, path in files.items():
-        size, rivals = peers.megapixels(read_image(path).shape), preparers(path)
-        yield (row := prepare_row(f"{encoding}, real", size, path, rivals))
-        yield prepare_row(f"{encoding}, real", size, path, preparers(path, tuned=False))
-        if encoding == "JPEG 2000":
-            half = mm.PrepareMammogram(half_resolution=True)
-            change = (half(path) - mm.PrepareMammogram()(path)).abs()
-            feature = f"`half_resolution=True` (values change by {change.mean():.4f} on average)"
-            yield race_on(path, feature, size, half, {row.peer: rivals[row.peer]})
-    if data:
-        path = str(data / "images" / "1_L_CC.png")
-        yield png_row("real", peers.megapixels(read_image(path).shape), path)
+        able = {name: call for name, call in rivals[encoding].items() if works(call, path)} or preparers(path)
+        yield prepare_row(f"{encoding}, real", peers.megapixels(read_image(path).shape), path, able)
