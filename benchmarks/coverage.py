@@ -1,6 +1,6 @@
 """Do 95% intervals cover, and do paired tests keep their 5% level? A seeded simulation on synthetic studies.
 
-python -m benchmarks.coverage [--studies N]
+python -m benchmarks.coverage {methods,measures,constants} [--studies N]
 """
 
 import argparse
@@ -11,108 +11,118 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from scipy.special import ndtri
 
 import monai_mammo as mm
-from monai_mammo.evaluation.measures import measure
+from benchmarks import studies
+from monai_mammo.evaluation.kinds.calibration import CALIBRATION, SOFT_COUNTS
+from monai_mammo.evaluation.kinds.classes import CLASS_DECISIONS
+from monai_mammo.evaluation.kinds.decisions import DECISIONS
+from monai_mammo.evaluation.kinds.ranking import RANKING
+from monai_mammo.evaluation.settings import INTERVALS
 
 RESAMPLES = 400
-POPULATION = 20_000  # cancers in the one huge study that gives the true values
-LABELS = ["auc"]
-LABELS += ["recall_at_fpr_0.1", "recall_at_fpr_0.3", "recall_at_fpr_0.5"]
-MASKS = ["jaccard", "jaccard_pooled", "dice", "lesion_sensitivity_at_0.3", "lesion_sensitivity_at_1"]
+POPULATION = 40_000  # the size of the one huge study that gives the true values
+USUAL = ["auc", "average_precision", "sensitivity", "specificity", "f1", "mcc", "recall_at_fpr_0.1", "brier"]
+SCALES = ("ratings", "skewed", "occult")
 
 Study = Callable[[np.random.Generator, int], list[dict]]
+Design = tuple[Study, list[str], tuple[int, ...]]  # with its measures and its sizes
 
 
-def scored_study(rng: np.random.Generator, cancers: int, auc: float, views: int, spread: float) -> list[dict]:
-    """Two equally good models on one sample. A tenth of the patients have cancer, and a patient's views correlate.
-
-    ``spread`` widens the cancers' scores, so that the errors come from a few hard ones.
-    """
-    patient = np.repeat(np.arange(10 * cancers), views)
-    label = (rng.random(10 * cancers) < 0.1)[patient]
-    gap, scale = np.hypot(1, spread) * ndtri(auc), np.where(label, spread, 1)
-
-    def noise() -> np.ndarray:
-        return np.sqrt(0.7) * rng.normal(size=10 * cancers)[patient] + np.sqrt(0.3) * rng.normal(size=len(patient))
-
-    shared = noise()
-    logits = [gap * (label - 0.5) + scale * (np.sqrt(0.6) * shared + np.sqrt(0.4) * noise()) for _ in range(2)]
-    return [{"label": label, "score": 1 / (1 + np.exp(-2 * each)), "patient_id": patient} for each in logits]
-
-
-def masked_study(rng: np.random.Generator, cancers: int, missed: float, views: int) -> list[dict]:
-    """Two equally good segmenters, which miss some lesions wholly and mark some healthy images."""
-    patient = np.repeat(np.arange(4 * cancers), views)
-    ill = (rng.random(4 * cancers) < 0.25)[patient]
-    area = ill * np.ceil(rng.lognormal(6, 0.7, 4 * cancers))[patient]
-    ease, models = rng.normal(size=4 * cancers)[patient], []
-    for _ in range(2):
-        skill = 0.8 * ease + 0.6 * rng.normal(size=len(patient))
-        found = ill & (skill > ndtri(missed))
-        tp = np.floor(found * area / (1 + np.exp(-1.5 - skill)))
-        stray = rng.random(len(patient)) < missed / 3
-        fp = np.floor(found * area * 0.2 * rng.random(len(patient))) + 200 * stray
-        hits = [[score] * lesion for score, lesion in zip(np.where(found, skill + 1.5, -np.inf).tolist(), ill.tolist())]
-        marks = [rng.normal(size=count).tolist() for count in rng.poisson(1.5, len(patient))]
-        masks = {"mask_tp": tp, "mask_fp": fp, "mask_fn": area - tp}
-        models.append({**masks, "lesion_scores": hits, "false_mark_scores": marks, "patient_id": patient})
-    return models
-
-
-def designs() -> Iterator[tuple[Study, list[str]]]:
+def designs_of_constants() -> Iterator[Design]:
+    """The designs on which the default method's constants were set."""
+    labels = [name for kind in (DECISIONS, RANKING, SOFT_COUNTS, CALIBRATION) for name in kind.measures]
+    labels += ["recall_at_fpr_0.1", "recall_at_fpr_0.3", "recall_at_fpr_0.5"]
+    masks = ["jaccard", "jaccard_pooled", "dice", "lesion_sensitivity_at_0.3", "lesion_sensitivity_at_1"]
     for auc, views, spread in product((0.75, 0.9, 0.96), (1, 4), (1, 2)):
-        yield partial(scored_study, auc=auc, views=views, spread=spread), LABELS
+        yield partial(studies.scored_study, auc=auc, views=views, spread=spread), labels, (20, 100)
     for missed, views in product((0.03, 0.3), (1, 2)):
-        yield partial(masked_study, missed=missed, views=views), MASKS
+        yield partial(studies.masked_study, missed=missed, views=views), masks, (20, 100)
 
 
-def coverage(study: Study, names: list[str], cancers: int, studies: int, truth: dict[str, float]) -> dict[str, float]:
-    """How often each interval holds the true value, of the studies in which the measure is defined."""
-    rng, held = np.random.default_rng(cancers), defaultdict(list)
-    for seed in range(studies):
-        result = mm.evaluate(study(rng, cancers)[0], measures=names, bootstrap=RESAMPLES, seed=seed)
+def designs_of_other_measures() -> Iterator[Design]:
+    """K classes, detectors, boundaries, a fixed sensitivity, and a user's likelihood ratio."""
+    mm.register_measure("lr_plus", lambda c: (c.tp / c.positives) / (c.fp / c.negatives))
+    for shares, skill in product([(0.1, 0.4, 0.4, 0.1), (0.62, 0.24, 0.06, 0.05, 0.03)], (1.2, 3)):
+        study = partial(studies.graded_study, shares=shares, skill=skill)
+        yield study, [*CLASS_DECISIONS.measures, "auc_macro"], (100, 500)
+    for error in 0.04, 0.15:
+        yield partial(studies.boxed_study, error=error), ["map_50", "map"], (20, 100)
+    for missed in 0.002, 0.03, 0.2:
+        yield partial(studies.outlined_study, missed=missed), ["hd95", "assd", "surface_dice_2"], (20, 100)
+    for scale in SCALES:
+        names = ["specificity_at_sensitivity_0.8", "specificity_at_sensitivity_0.95", "lr_plus"]
+        yield partial(studies.unequal_study, scale=scale), names, (20, 100)
+
+
+def true_values(study: Study, names: list[str], size: int = POPULATION) -> dict[str, float]:
+    return dict(mm.evaluate(study(np.random.default_rng(0), size)[0], measures=names))
+
+
+def coverage(
+    study: Study, names: list[str], size: int, count: int, truth: dict[str, float], method: str = INTERVALS[0]
+) -> dict[str, float]:
+    """How often each interval holds the true value, of the `count` studies in which the measure is defined."""
+    rng, held = np.random.default_rng(size), defaultdict(list)
+    for seed in range(count):
+        result = mm.evaluate(study(rng, size)[0], measures=names, bootstrap=RESAMPLES, seed=seed, interval=method)
         for name in set(names) - set(result.undefined):
             low, high = result.interval(name)
             held[name].append(low <= truth[name] <= high)
     return {name: float(np.mean(held[name])) for name in names}
 
 
-def false_alarms(study: Study, names: list[str], cancers: int, studies: int) -> dict[str, float]:
+def false_alarms(study: Study, names: list[str], size: int, count: int) -> dict[str, float]:
     """How often two equally good models differ at p < 0.05."""
-    rng, rejected = np.random.default_rng(cancers + 1), defaultdict(list)
-    for seed in range(studies):
-        a, b = study(rng, cancers)
-        for row in mm.compare(a, b, measures=names, bootstrap=RESAMPLES, seed=seed).rows:
+    rng, rejected = np.random.default_rng(size + 1), defaultdict(list)
+    for seed in range(count):
+        for row in mm.compare(*study(rng, size), measures=names, bootstrap=RESAMPLES, seed=seed).rows:
             rejected[row.measure].append(row.p_value < 0.05)
-        if "label" in a:
-            rejected["delong"].append(mm.delong(a["label"], a["score"], b["score"], a["patient_id"]).p_value < 0.05)
     return {name: float(np.mean(values)) for name, values in rejected.items()}
 
 
-def true_values(study: Study, names: list[str], cancers: int = POPULATION) -> dict[str, float]:
-    return dict(mm.evaluate(study(np.random.default_rng(0), cancers)[0], measures=names))
+def print_measures(designs: Iterator[Design], count: int) -> None:
+    """The default method, measure by measure. Each design runs its paired test on a quarter as many studies."""
+    covered, rejected = defaultdict(list), defaultdict(list)
+    for study, names, sizes in designs:
+        truth = true_values(study, names)
+        for size in sizes:
+            held, alarms = coverage(study, names, size, count, truth), false_alarms(study, names, size, count // 4)
+            for name in names:
+                covered[name].append(held[name])
+                rejected[name].append(alarms[name])
+    print("| measure | worst coverage | mean coverage | paired test: mean level |\n|---|---|---|---|")
+    for name, shares in covered.items():
+        print(f"| `{name}` | {min(shares):.1%} | {np.mean(shares):.1%} | {np.mean(rejected[name]):.1%} |")
+
+
+def print_methods(count: int) -> None:
+    """The three methods on the same studies, from designs that set no constant."""
+    designs = [partial(studies.unequal_study, scale=scale) for scale in SCALES]
+    truths = [true_values(study, USUAL) for study in designs]
+    header = [f"`{method}`: {summary}" for method in INTERVALS for summary in ("worst", "mean")]
+    print(f"| patients with cancer | {' | '.join(header)} |\n{'|---' * (len(header) + 1)}|")
+    for size in 10, 30, 100, 500:
+        cells = []
+        for method in INTERVALS:
+            held = [coverage(study, USUAL, size, count, truth, method) for study, truth in zip(designs, truths)]
+            shares = [share for each in held for share in each.values()]
+            cells += [f"{min(shares):.1%}", f"{np.mean(shares):.1%}"]
+        print(f"| {size} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.coverage", description=__doc__)
-    parser.add_argument("--studies", type=int, default=2000, help="for each design")
-    studies = parser.parse_args().studies
+    parser.add_argument("table", choices=("methods", "measures", "constants"))
+    parser.add_argument("--studies", type=int, default=1000, help="for each design")
+    args = parser.parse_args()
     warnings.simplefilter("ignore", mm.MammoWarning)
-    covered, rejected = defaultdict(list), defaultdict(list)
-    for study, names in designs():
-        truth = true_values(study, names)
-        for cancers in (20, 100):
-            for name, share in coverage(study, names, cancers, studies, truth).items():
-                covered[name].append(share)
-            for name, share in false_alarms(study, names, cancers, studies).items():
-                rejected[name].append(share)
-    print("| measure | worst coverage | mean coverage | paired test: mean level | worst level |\n|---|---|---|---|---|")
-    for name, levels in rejected.items():
-        held = [f"{summary(covered[name]):.1%}" if name in covered else "" for summary in (min, np.mean)]
-        label = measure(name).label if name in covered else "AUC, by `delong`"
-        print(f"| {label} | {' | '.join(held)} | {np.mean(levels):.1%} | {max(levels):.1%} |")
+    if args.table == "methods":
+        print_methods(args.studies)
+    else:
+        print_measures(
+            designs_of_other_measures() if args.table == "measures" else designs_of_constants(), args.studies
+        )
 
 
 if __name__ == "__main__":

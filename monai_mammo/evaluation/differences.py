@@ -1,14 +1,13 @@
 """What `compare` returns."""
 
 from collections.abc import Iterator, Mapping
-from math import isnan
 from typing import Any, NamedTuple
 
 from monai_mammo.errors import listing
 from monai_mammo.evaluation import layout
 from monai_mammo.evaluation.groups import ProtocolResult
 from monai_mammo.evaluation.stored import FORMAT_VERSION
-from monai_mammo.evaluation.wording import plain, plain_interval
+from monai_mammo.evaluation.wording import p_value, plain, plain_interval
 from monai_mammo.tables.grid import Grid, Printable
 from monai_mammo.tables.spreadsheet import csv_rows
 
@@ -24,10 +23,6 @@ class Difference(NamedTuple):
     p_value: float
     p_unadjusted: float
     subgroup: str
-
-
-def _p(value: float) -> str:
-    return "undefined" if isnan(value) else "<0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
 class Comparison(Printable, Mapping[str | tuple[str, str, str], Difference]):
@@ -64,7 +59,7 @@ class Comparison(Printable, Mapping[str | tuple[str, str, str], Difference]):
         for row in self.rows:
             m = measures[row.measure]
             numbers = [layout.number(value, row.measure) for value in (*row.values, row.difference)]
-            tests = [_p(row.p_unadjusted), _p(row.p_value) * self._several]
+            tests = [p_value(row.p_unadjusted), p_value(row.p_value) * self._several]
             cells = [m.label, *numbers, layout.span(row.interval, row.measure), *tests, m.note]
             tables.setdefault((row.subgroup, *row.models), []).append(cells)
         header = ["difference", "95% interval", "p", "p, Holm", "note"]

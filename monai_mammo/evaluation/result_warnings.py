@@ -1,15 +1,15 @@
 """What to warn of when a valid number could mislead."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from monai_mammo.errors import column_option, listing
 from monai_mammo.evaluation.cases import IDS
 from monai_mammo.evaluation.groups import Group
-from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.stored import is_stored_column
+from monai_mammo.tables import Table
 from monai_mammo.tables.ids import factorize
 from monai_mammo.tables.table import column_key
 
@@ -29,10 +29,10 @@ def _could_group(values: np.ndarray) -> bool:
     return max(len(values) / MOST_IMAGES_PER_PATIENT, 3) <= len(distinct) < len(values) > 2 * np.bincount(codes).max()
 
 
-def _unused_ids(pooled: PooledCases) -> Iterator[str]:
-    ids = pooled.ids
-    used = {ids.headers.get(column_key(name)) for name in (*IDS, "label", "score", "prediction", *pooled.settings.by)}
-    others = {name: key for key, name in ids.headers.items() if name not in used and not is_stored_column(name)}
+def unused_ids(ids: Table, used: Iterable[str] = ()) -> Iterator[str]:
+    """For a table without patient or exam ids: a warning if a column, other than those `used`, could be such an id."""
+    taken = {ids.headers.get(column_key(name)) for name in (*IDS, "label", "score", "prediction", *used)}
+    others = {name: key for key, name in ids.headers.items() if name not in taken and not is_stored_column(name)}
     if found := [name for name, key in others.items() if _could_group(ids.raw(key))]:
         yield (
             f"no id groups the images, so the intervals treat them as independent, and may be too narrow. If "
@@ -46,7 +46,7 @@ def result_warnings(group: Group) -> Iterator[str]:
     if group.classifies and pooled.given_scores and pooled.given_scores.doubt:
         yield pooled.given_scores.doubt
     if resamples and not pooled.cluster_id:
-        yield from _unused_ids(pooled)
+        yield from unused_ids(pooled.ids, group.settings.by)
     for kind in group.kinds:
         yield from kind.warnings(group)
     most = MANY_UNDEFINED * resamples

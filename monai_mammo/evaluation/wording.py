@@ -13,6 +13,10 @@ def series(words: Iterable[object], conjunction: str = "and") -> str:
     return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
+def p_value(value: float) -> str:
+    return "undefined" if isnan(value) else "<0.0001" if value < 0.0001 else f"{value:.4f}"
+
+
 def plain(value: float) -> float | str | None:
     """A number for JSON, which has neither NaN nor infinity."""
     return None if isnan(value) else str(float(value)) if abs(value) == float("inf") else float(value)

@@ -3,6 +3,13 @@
 import numpy as np
 from sklearn import metrics
 
+import monai_mammo as mm
+from monai_mammo.evaluation.cases import Cases, id_table
+from monai_mammo.evaluation.evaluate import evaluate_cases
+from monai_mammo.evaluation.outputs import read_outputs
+from monai_mammo.evaluation.protocols import make_plan
+from monai_mammo.tables import csv_text
+
 
 def study(seed=0, patients=60, digits=None, skill=2.0):
     """Four views a patient. ``digits`` rounds the scores, which makes ties."""
@@ -67,3 +74,20 @@ def reference(label, score, threshold=0.5):
 
 def from_counts(tp, fp, fn, tn):
     return {"label": np.repeat([1, 0, 1, 0], [tp, fp, fn, tn]), "prediction": np.repeat([1, 0], [tp + fp, fn + tn])}
+
+
+def rescored(result, folder, *arguments, **options):
+    """The result of scoring the stored predictions again."""
+    (folder / "predictions.csv").write_text(csv_text(result.columns()), "utf-8", newline="")
+    return mm.evaluate(folder / "predictions.csv", *arguments, **options)
+
+
+def from_loop(outputs=None, parts=(), ids=None, protocol=None, size=None, scorer=evaluate_cases, **options):
+    """Score typed cases, as a loop does."""
+    table = id_table(ids or {}, size or len(outputs.label))
+
+    def read(settings):
+        labels, labelled = read_outputs(table, outputs, settings) if outputs else (None, None)
+        return Cases(table, labels, parts, labelled)
+
+    return scorer(read, make_plan(protocol, **options))

@@ -2,10 +2,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, bootstrap, rankdata
 
 import monai_mammo as mm
-from benchmarks import coverage
+from benchmarks import coverage, studies
 from monai_mammo.stats import curves
 from tests.evaluation.studies import from_counts, reference, shuffled, study, without
 
@@ -75,12 +75,52 @@ def test_intervals_come_only_when_asked_for():
 @pytest.mark.parametrize(
     ("design", "names"),
     [
-        (partial(coverage.scored_study, auc=0.96, views=1, spread=2), ["auc", "sensitivity", "f1", "mcc"]),
-        (partial(coverage.scored_study, auc=0.85, views=4, spread=1), ["auc", "sensitivity", "f1_best", "brier"]),
-        (partial(coverage.masked_study, missed=0.1, views=2), ["jaccard", "lesion_sensitivity_at_0.3"]),
+        (partial(studies.scored_study, auc=0.96, views=1, spread=2), ["auc", "sensitivity", "f1", "mcc"]),
+        (partial(studies.scored_study, auc=0.85, views=4, spread=1), ["auc", "sensitivity", "f1_best", "brier"]),
+        (partial(studies.masked_study, missed=0.1, views=2), ["jaccard", "lesion_sensitivity_at_0.3"]),
     ],
 )
 def test_with_twenty_cancers_intervals_cover_and_tests_keep_their_level(design, names):
     held = coverage.coverage(design, names, 20, 300, coverage.true_values(design, names, 5000))
     assert min(held.values()) >= 0.92 and np.mean(list(held.values())) <= 0.98
     assert max(coverage.false_alarms(design, names, 20, 200).values()) <= 0.09  # 5%, and the noise of 200 studies
+
+
+@pytest.mark.parametrize("method", ["percentile", "bca"])
+def test_efrons_intervals_agree_with_scipy(method):
+    cases, other = study(1, patients=80, skill=3), study(1, patients=80, skill=2)
+    label, score, rival = (column.reshape(-1, 4) for column in (cases["label"] == 1, cases["score"], other["score"]))
+
+    def statistics(patients, axis):
+        y, mine, theirs = (column[patients].reshape(*patients.shape[:-1], -1) for column in (label, score, rival))
+        positives, called = y.sum(axis=-1), mine >= 0.5
+        aucs = [
+            ((rankdata(s, axis=-1) * y).sum(axis=-1) - positives * (positives + 1) / 2) / positives / (~y).sum(axis=-1)
+            for s in (mine, theirs)
+        ]
+        f1 = 2 * (called & y).sum(axis=-1) / (called.sum(axis=-1) + positives)
+        return np.array([aucs[0], f1, ((mine - y) ** 2).mean(axis=-1), aucs[0] - aucs[1]])
+
+    # With the patients numbered alike, SciPy draws the very same resamples.
+    settings = {"n_resamples": 1000, "method": method, "random_state": np.random.default_rng(3)}
+    expected = np.transpose(bootstrap([np.arange(80)], statistics, **settings).confidence_interval)
+    ids = {"patient_id": 100 + np.arange(320) // 4}
+    options = {"measures": ["auc", "f1", "brier"], "interval": method, "bootstrap": 1000, "seed": 3}
+    result, row = mm.evaluate(cases | ids, **options), mm.compare(cases | ids, other | ids, **options)["auc"]
+    assert np.array([*map(result.interval, result), row.interval]) == pytest.approx(expected, abs=1e-6)
+    assert row.p_value < 0.01
+
+
+def test_naming_a_method_asks_for_intervals():
+    stored = mm.evaluate(study(), interval="percentile").to_dict()["protocols"]["yaqub2023"]["bootstrap"]
+    assert stored == {"resamples": 2000, "seed": 0, "unit": "patient", "method": "percentile"}
+
+
+@pytest.mark.parametrize("column", ["case_id", "empi_anon", "StudyInstanceUID"])
+def test_a_column_that_could_group_the_rows_is_warned_of(column):
+    cases = without(study(), "patient_id") | {"other_score": study(1, digits=2)["score"], "site": np.arange(240) % 3}
+    assert not mm.evaluate(cases, bootstrap=20).warnings
+    cases[column] = [f"1.2.840.{i // 4}" for i in range(240)]
+    with pytest.warns(mm.MammoWarning, match=f"If '{column}' identifies"):
+        mm.evaluate(cases, bootstrap=20)
+    assert not mm.evaluate(cases, bootstrap=20, columns={"patient_id": column}).warnings

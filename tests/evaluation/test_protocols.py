@@ -99,3 +99,10 @@ def test_damaged_protocols_give_a_result_or_a_clear_error(tmp_path):
         with suppress(mm.InputError):
             scored += bool(str(mm.evaluate(cases, path)))
     assert 50 < scored < 550
+
+
+def test_a_dictionary_is_a_protocol():
+    result = mm.evaluate(study(), [{"measures": ["auc"], "level": "breast"}, "yaqub2023"])
+    assert result["custom_auc"] == mm.evaluate(study(), "rsna2023")["auc"]
+    with pytest.raises(mm.InputError, match="protocol dictionary: unknown key 'levle'"):
+        mm.evaluate(study(), {"measures": ["auc"], "levle": "breast"})

@@ -43,3 +43,29 @@ def test_shared_patients_and_another_level_are_warned_of():
 def test_bad_rules_are_refused(arguments, message):
     with pytest.raises(mm.InputError, match=message):
         mm.choose_threshold(study(), *arguments)
+
+
+@pytest.mark.parametrize("threshold", [0, 1, -1])
+def test_a_threshold_on_the_logits_is_refused_and_the_advice_works(threshold):
+    cases = {"label": [1, 1, 0, 0], "score": [2, 1.5, -1.5, -3]}
+    with pytest.raises(mm.InputError, match=f"A logit of {threshold} is threshold=") as caught:
+        mm.evaluate(cases, threshold=threshold)
+    assert mm.evaluate(cases, threshold=float(str(caught.value).rpartition("=")[2][:-1]))["accuracy"] == 1
+    assert mm.evaluate(cases, threshold=threshold, activation="none")["accuracy"] == 1
+
+
+def test_a_threshold_chosen_on_another_scale_is_refused():
+    logits = {"label": [1, 1, 0, 0], "score": [2, 0.7, -1, -3]}
+    with pytest.raises(mm.InputError, match="chosen on scores on their own scale"):
+        mm.evaluate(logits, threshold=mm.choose_threshold(logits, activation="none"))
+    with pytest.raises(mm.InputError, match="chosen on probabilities"):
+        mm.evaluate(logits, threshold=mm.choose_threshold(logits), activation="none")
+
+
+@pytest.mark.parametrize("digits", [None, 1])
+def test_specificity_at_a_sensitivity_follows_the_roc_curve(digits):
+    cases = study(digits=digits)
+    fpr, tpr, _ = roc_curve(cases["label"], cases["score"], drop_intermediate=False)
+    for level in 0.25, 0.5, 0.83, 0.9, 1:
+        name = f"specificity_at_sensitivity_{level}"
+        assert mm.evaluate(cases, measures=name)[name] == pytest.approx(1 - np.interp(level - 1e-13, tpr, fpr))
