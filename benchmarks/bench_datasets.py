@@ -1,18 +1,21 @@
-"""Listing each data set, against the plain pandas script that a user would write for the same items.
+"""Listing each data set, against the plain script that a user would write for the same items.
 
-The tables are synthetic, in each set's published layout. Neither side checks files. The scripts check no cell,
-and stratify the patients in pandas, which is far quicker than scikit-learn's StratifiedGroupKFold. Both sides pay for
-pandas's CSV parser and for one dictionary an image, which bounds the ratio.
+The tables and headers are synthetic, in each set's published layout. Neither side checks files. The scripts check no
+cell, and stratify the patients in pandas, which is far quicker than scikit-learn's StratifiedGroupKFold.
 """
 
+import hashlib
 import os
+import plistlib
 import tempfile
-from collections.abc import Iterator
+import tracemalloc
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pydicom
 
 from benchmarks import fake_sets
 from benchmarks.timing import Row, race
@@ -79,21 +82,76 @@ def csv(root: Path) -> list[dict]:
     return records(frame.assign(image_id=frame.image, image=f"{root}/" + frame.image))
 
 
+def inbreast(root: Path) -> list[dict]:
+    def outlines(name: int) -> list:
+        path = root / "AllXML" / f"{name}.xml"
+        regions = plistlib.loads(path.read_bytes())["Images"][0]["ROIs"] if path.exists() else []
+        return [[tuple(map(float, point[1:-1].split(","))) for point in region["Point_px"]] for region in regions]
+
+    frame = pd.read_csv(root / "INbreast.csv", sep=";")
+    names = frame["File Name"].map({int(name.split("_")[0]): name for name in os.listdir(root / "AllDICOMs")})
+    frame = frame.assign(image=f"{root}/AllDICOMs/" + names, patient_id=names.str.split("_").str[1])
+    return records(frame.assign(label=(frame["Bi-Rads"] >= "4").astype(int), mask=frame["File Name"].map(outlines)))
+
+
+def cmmd(root: Path) -> list[dict]:
+    rows = []
+    for path in root.glob("CMMD/*/*/*/*.dcm"):
+        header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["ImageLaterality", "ViewCodeSequence"])
+        rows.append((str(path), path.parts[-4], header.ImageLaterality, header.ViewCodeSequence[0].CodeValue))
+    images = pd.DataFrame(rows, columns=["image", "ID1", "LeftRight", "view"])
+    frame = images.merge(pd.read_excel(root / "CMMD_clinicaldata_revision.xlsx"))
+    return records(frame.assign(patient_id=frame.ID1, label=(frame.classification == "Malignant").astype(int)))
+
+
+def dicom(root: Path) -> list[dict]:
+    ids = {"patient_id": "PatientID", "study_id": "StudyInstanceUID", "image_id": "SOPInstanceUID"}
+    tags = [*ids.values(), "Modality", "PresentationIntentType", "NumberOfFrames", "ImageLaterality", "ViewPosition"]
+    rows = []
+    for folder, _, names in os.walk(root):
+        for path in (f"{folder}/{name}" for name in names):
+            header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=tags)
+            raw = header.get("PresentationIntentType") == "FOR PROCESSING"
+            if header.Modality == "MG" and not raw and header.get("NumberOfFrames", 1) == 1:
+                row = {name: hashlib.sha256(header.get(tag).encode()).hexdigest() for name, tag in ids.items()}
+                rows.append(row | {"image": path, "laterality": header.ImageLaterality, "view": header.ViewPosition})
+    return records(pd.DataFrame(rows).assign(label=0))
+
+
 # The middle size is the real set's. MIAS numbers its films with three digits, so 998 is the most it can have.
 SIZES = {
     mias: (32, 322, 998),
     cbis_ddsm: (310, 3103, 31_030),
     vindr: (2000, 20_000, 200_000),
     rsna: (5470, 54_706, 547_060),
+    inbreast: (40, 410, 4100),
+    cmmd: (520, 5202),
     csv: (400, 4000, 40_000),
+    dicom: (500, 5000, 50_000),
 }
+MEMORY_SIZES = (500, 5000)  # tracing is too slow for more
+
+
+def bytes_per_file(call: Callable[[], list]) -> float:
+    tracemalloc.start()
+    count = len(call())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / count
 
 
 def run() -> Iterator[Row]:
     for script, sizes in SIZES.items():
         name = script.__name__
+        peer = "pydicom script" if script in (cmmd, dicom) else "pandas script"
         for size in sizes:
             with tempfile.TemporaryDirectory() as folder:
-                root = getattr(fake_sets, name)(Path(folder), size, seed=7)
-                ours = partial(load_datalist, name, root, check_files=False)
-                yield race(f"load_datalist, {name}", f"{size:,} images", ours, {"pandas script": partial(script, root)})
+                (root := Path(folder) / name).mkdir()
+                getattr(fake_sets, name)(root, size, seed=7)
+                if script is cbis_ddsm:  # both sides must look into the folders, since no table has the files' names
+                    fake_sets.tcia_files(root)
+                ours = partial(load_datalist, name, root, check_files=False, key_file=Path(folder) / "key")
+                yield race(f"load_datalist, {name}", f"{size:,} images", ours, {peer: partial(script, root)})
+                if script is dicom and size in MEMORY_SIZES:
+                    peak = bytes_per_file(ours) / 1000
+                    yield Row("load_datalist, dicom: memory per file", f"{size:,} images", peak, goal=None, unit="kB")

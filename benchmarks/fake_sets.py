@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks import image_files
+
 
 def mias(root: Path, images: int, seed: int = 0) -> Path:
     rng = np.random.default_rng(seed)
@@ -153,15 +155,13 @@ def write_outlines(path: Path, outlines: list) -> None:
     path.write_bytes(plistlib.dumps({"Images": [{"ImageIndex": 0, "ROIs": regions}]}))
 
 
-def export(root: Path, images: int, seed: int = 0) -> Path:
+def dicom(root: Path, images: int, seed: int = 0) -> Path:
     """A hospital's export: a folder per patient, and tiny images under headers of a realistic size."""
-    from benchmarks.image_files import dataset, dicom  # imports the codecs
-
-    header = dicom(np.zeros((8, 8), np.uint16), PatientName="Synthetic^Patient", Manufacturer="Synthetic")
+    header = image_files.dicom(np.zeros((8, 8), np.uint16), PatientName="Synthetic^Patient", Manufacturer="Synthetic")
     block = header.private_block(0x0019, "SYNTHETIC", create=True)
     for number in range(100):  # real mammograms have 100 to 200 tags
         block.add_new(number, "DS", f"{number}.5")
-    header.ViewCodeSequence = [dataset(CodeValue="R-10226", CodingSchemeDesignator="SRT", ViewModifierCodeSequence=[])]
+    header.ViewCodeSequence = [image_files.dataset(CodeValue="R-10226", ViewModifierCodeSequence=[])]
     # Writing one file and changing its bytes is a hundred times faster than pydicom.
     header.update({"PatientID": "PPPPPPPP", "ImageLaterality": "Q", "ViewPosition": "VVVV", "StudyDate": "20200101"})
     header.update({"StudyInstanceUID": "2.25.1111111111111", "SOPInstanceUID": "2.25.2222222222222"})
@@ -178,5 +178,32 @@ def export(root: Path, images: int, seed: int = 0) -> Path:
         for old, new in values.items():
             data = data.replace(old.encode(), new.encode())
         (root / f"{patient:06}").mkdir(exist_ok=True)
-        (root / f"{patient:06}" / f"IM{number % 4}").write_bytes(data)
+        (root / f"{patient:06}" / f"1-{number % 4 + 1}.dcm").write_bytes(data)
     return root
+
+
+def cmmd(root: Path, images: int, seed: int = 0) -> Path:
+    """Both breasts of every patient have a label. The last patient may have fewer images."""
+    (export := root / "export").mkdir()
+    series = []
+    for folder in sorted(dicom(export, images).iterdir()):
+        place = f"CMMD/D1-{folder.name}/study/series"
+        series.append((f"2.25.1{folder.name}", f"D1-{folder.name}", len(list(folder.iterdir())), place))
+        (root / place).parent.mkdir(parents=True)
+        folder.rename(root / place)
+    metadata = pd.DataFrame(series, columns=["Series UID", "Subject ID", "Number of Images", "File Location"])
+    metadata.to_csv(root / "metadata.csv", index=False)
+    breasts = pd.DataFrame({"ID1": metadata["Subject ID"].repeat(2), "LeftRight": ["L", "R"] * len(series)})
+    classes = np.random.default_rng(seed).choice(["Benign", "Malignant"], len(breasts))
+    breasts = breasts.assign(Age=50, number=2, abnormality="mass", classification=classes, subtype="")
+    breasts.to_excel(root / "CMMD_clinicaldata_revision.xlsx", index=False)
+    return root
+
+
+def tcia_files(root: Path) -> None:
+    """An empty file for each that `metadata.csv` lists."""
+    metadata = pd.read_csv(root / "metadata.csv")
+    for place, count in zip(metadata["File Location"], metadata["Number of Images"]):
+        (root / place).mkdir(parents=True)
+        for number in range(1, count + 1):
+            (root / place / f"1-{number}.dcm").touch()

@@ -123,7 +123,8 @@ def _fields(found: Listing, args: argparse.Namespace) -> dict[str, np.ndarray]:
     """The columns for the manifest."""
     columns = args.columns
     if found.table and not args.label:  # a user's labels go on as they are: they may be classes, or not there yet
-        found, columns = replace(found, rule=None), columns + ["label"] * ("label" in found.table)
+        columns = [*columns, "label"] if "label" in found.table else columns
+        found = replace(found, rule=None)
     fields = item_fields(found, args.label, not args.no_lesions, columns)
     # Only a published split is written, so that the manifest has every fold that its source has.
     return fields if found.splits is None else fields | {"split": found.splits}

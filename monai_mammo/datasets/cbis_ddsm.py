@@ -19,6 +19,7 @@ from monai_mammo.datasets.listing import (
     read_rows,
     recode,
     require,
+    views,
 )
 from monai_mammo.datasets.tcia import find_download, series_files
 from monai_mammo.errors import InputError
@@ -34,7 +35,6 @@ PATHS = ("image_file_path", "roi_mask_file_path", "cropped_image_file_path")
 NEEDS = ("patient_id", "breast_density", "left_or_right_breast", "image_view", "assessment", "pathology", *PATHS)
 
 Film = tuple[str, str, str]  # patient, side and view
-SeriesPath = list[str]  # case, study UID, series UID and file name
 
 
 def read(root: Path, kinds: Sequence[str] = ("mass", "calc")) -> Listing:
@@ -51,7 +51,7 @@ def read(root: Path, kinds: Sequence[str] = ("mass", "calc")) -> Listing:
                 lesions[key] = []
                 films[key] = film = {
                     "image": files_of(image)[0],
-                    "image_id": image[0],
+                    "image_id": image.partition("/")[0],
                     "patient_id": patient,
                     "laterality": side,
                     "view": view,
@@ -63,14 +63,14 @@ def read(root: Path, kinds: Sequence[str] = ("mass", "calc")) -> Listing:
                 }
             else:
                 if (split, film["split"]) == ("test", "train"):  # the official test set stays whole
-                    film.update(image=files_of(image)[0], image_id=image[0], split=split)
+                    film.update(image=files_of(image)[0], image_id=image.partition("/")[0], split=split)
                 if kind != film["abnormality"]:
                     film["abnormality"] = "both"
                 if pathology == "malignant":
                     film["pathology"] = pathology
                 film["birads"] = max(film["birads"], birads)
             # Neither the tables nor the file names distinguish a mask from a crop. The loader does, by the pixels.
-            lesions[key].append(files_of(roi) + files_of(crop) if crop[2] != roi[2] else files_of(roi))
+            lesions[key].append(files_of(roi) + files_of(crop) if crop != roi else files_of(roi))
     columns = as_columns(list(films.values()))
     columns["mask"] = list(map(_mask, lesions.values()))
     splits = np.array(columns.pop("split"), dtype=object)
@@ -88,7 +88,7 @@ def _lesion_rows(path: Path) -> zip:
     return zip(
         filled(table, "patient_id"),
         table.sides("left_or_right_breast"),
-        recode(table.raw("image_view"), str.upper),
+        views(table, "image_view"),
         coded(table, "breast_density", DENSITY_NUMBERS),
         recode(table.raw("assessment")),
         coded(table, "pathology", PATHOLOGIES),
@@ -96,27 +96,28 @@ def _lesion_rows(path: Path) -> zip:
     )
 
 
-def _series_paths(table: Table, name: str) -> list[SeriesPath]:
-    paths = [path.replace("\\", "/").split("/") for path in table.text(name)]
-    malformed = np.fromiter(map(len, paths), int) != 4
+def _series_paths(table: Table, name: str) -> list[str]:
+    """A column's paths as <case>/<study>/<series>."""
+    paths = [path.replace("\\", "/").rpartition("/")[0] for path in table.text(name)]
+    malformed = np.array([path.count("/") != 2 for path in paths])
     table.check(malformed, name, "which is not <case>/<study>/<series>/<file>. Use the table as it is published.")
     return paths
 
 
-def _file_finder(root: Path) -> Callable[[SeriesPath], list[str]]:
+def _file_finder(root: Path) -> Callable[[str], list[str]]:
     """A function from a path in the tables to the files of that series, in whichever edition `root` holds."""
     download = find_download(root)
     if download is None:
         jpeg = find(root, "jpeg") or (find(root, "dicom_info.csv") and root / "jpeg")
         if not jpeg:
             raise InputError(f"{root} has neither metadata.csv nor a jpeg folder. Expected layout:\n{LAYOUT}")
-        return lambda path: series_files(f"{jpeg}/{path[2]}", suffix=".jpg")
-    base, known = str(download.base), download.series
-    if known is None:
-        return lambda path: series_files(f"{base}/cbis_ddsm/{path[0]}/{path[1][-5:]}/{path[2][-5:]}")
+        return lambda path: series_files(f"{jpeg}/{path.rpartition('/')[2]}", suffix=".jpg")
+    base, known = download
 
-    def files_of(path: SeriesPath) -> list[str]:
-        series = known.get(path[2])
-        return series_files(series.folder, series.size) if series else series_files(f"{base}/{path[2]}")
+    def files_of(path: str) -> list[str]:
+        case, study, series = path.split("/")
+        if known and (found := known.get(series)):
+            return series_files(found[0], found[1])
+        return series_files(f"{base}/cbis_ddsm/{case}/{study[-5:]}/{series[-5:]}")
 
     return files_of

@@ -15,7 +15,7 @@ LAYOUT = """\
   CMMD_clinicaldata_revision.xlsx
   metadata.csv and CMMD/<patient>/<study>/<series>/*.dcm, here or in manifest-*/"""
 PATHOLOGIES = {"benign": "benign", "malignant": "malignant"}
-FIELDS = ("age", "abnormality", "subtype")
+ABNORMALITIES = {name: name for name in ("", "mass", "calcification", "both")}
 
 
 def read(root: Path) -> Listing:
@@ -52,7 +52,9 @@ def read(root: Path) -> Listing:
 def _breasts(table: Table) -> dict[tuple[str, str], dict[str, str]]:
     """The fields of each breast, by patient and side."""
     keys = list(zip(recode(filled(table, "ID1"), str.upper), np.where(table.on_right("LeftRight"), "R", "L").tolist()))
-    fields = {name: recode(table.raw(name)) for name in FIELDS if name in table}
+    fields = {name: recode(table.raw(name)) for name in ("age", "subtype") if name in table}
+    if "abnormality" in table:
+        fields["abnormality"] = coded(table, "abnormality", ABNORMALITIES)
     fields["pathology"] = coded(table, "classification", PATHOLOGIES)
     breasts: dict[tuple[str, str], dict[str, str]] = {}
     for row, key in enumerate(keys):
@@ -67,8 +69,8 @@ def _files(root: Path, patients: set[str]) -> dict[str, list[str]]:
     download = find_download(root)
     files: dict[str, list[str]] = {}
     if download and download.series is not None:
-        for series in sorted(download.series.values()):
-            files.setdefault(series.subject, []).extend(series_files(series.folder, series.size))
+        for folder, size, patient in sorted(download.series.values()):
+            files.setdefault(patient, []).extend(series_files(folder, size))
     collection = find(download.base if download else root, "[Cc][Mm][Mm][Dd]") or root / "CMMD"
     for patient in patients - files.keys():
         found = sorted(map(str, (collection / patient).rglob("[!.]*.dcm")))

@@ -1,9 +1,10 @@
 """INbreast (Moreira et al. 2012): digital views with BI-RADS, and outlines in OsiriX's XML files."""
 
-import math
-import plistlib
+import json
+import re
+from itertools import pairwise
 from pathlib import Path
-from xml.parsers.expat import ExpatError
+from xml.etree import ElementTree
 
 from monai_mammo.datasets.listing import (
     DENSITY_NUMBERS,
@@ -14,9 +15,11 @@ from monai_mammo.datasets.listing import (
     as_json,
     coded,
     filled,
+    plain,
     read_rows,
     recode,
     require,
+    views,
 )
 from monai_mammo.errors import InputError
 
@@ -26,14 +29,13 @@ LAYOUT = """\
   AllXML/<File Name>.xml (for outlines)"""
 BIRADS = {name: name for name in ("1", "2", "3", "4", "4a", "4b", "4c", "5", "6")}
 NEEDS = ("File Name", "Laterality", "View", "ACR", "Bi-Rads")
-
-Outline = list[tuple[float, float]]
+BRACKETS = str.maketrans("()", "[]")
 
 
 def read(root: Path) -> Listing:
     (path,) = require(root, ["INbreast.csv"], LAYOUT)
     table = read_rows(path, needs=NEEDS)
-    images = recode(filled(table, "File Name"))
+    images = recode(filled(table, "File Name"), lambda name: re.sub(r"[\s.,]", "", plain(name)))  # 20,586,908
     table.check_unique("File Name")
     folder = path.parent / "AllDICOMs"
     files = {file.name.partition("_")[0]: file for file in folder.glob("[!.]*_*_*.dcm")}
@@ -48,7 +50,7 @@ def read(root: Path) -> Listing:
         "patient_id": patients,
         "study_id": _studies(patients, dates),
         "laterality": table.sides("Laterality"),
-        "view": recode(table.raw("View"), str.upper),
+        "view": views(table, "View"),
         "density": coded(table, "ACR", DENSITY_NUMBERS),
         "birads": birads,
         "mask": [mask for mask, _ in lesions],
@@ -68,31 +70,26 @@ def _studies(patients: list[str], dates: Column) -> list[str]:
 def _lesions(folder: Path, image: str, birads: str) -> tuple[str, str]:
     """The `mask` and `boxes` fields of one image."""
     path = folder / f"{image}.xml"
-    outlines = _outlines(path) if path.is_file() else []
+    try:
+        outlines = _outlines(path) if path.is_file() else []
+        boxes = [_box(json.loads(outline)) for outline in outlines]
+    except (ElementTree.ParseError, ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"{path} is damaged, or is not an outline file of INbreast. Copy it again.") from error
     if not outlines:
         # A suspicious breast has a lesion, even where no outline shows it in this view.
         return (NO_LESION, NO_LESION) if folder.is_dir() and birads < "4" else (UNKNOWN, UNKNOWN)
-    return as_json([{"polygon": outline} for outline in outlines]), as_json(list(map(_box, outlines)))
+    return "[" + ", ".join(f'{{"polygon": {outline}}}' for outline in outlines) + "]", as_json(boxes)
 
 
-def _outlines(path: Path) -> list[Outline]:
-    """Every marked region, whatever its name. A single calcification is often one point."""
-    try:
-        images = plistlib.loads(path.read_bytes())["Images"]
-        regions = [region["Point_px"] for image in images for region in image["ROIs"]]
-        return [list(map(_point, points)) for points in regions if points]
-    except (ExpatError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged, or is not an outline file of INbreast. Copy it again.") from error
+def _outlines(path: Path) -> list[str]:
+    """Every marked region, whatever its name, as the JSON text of its points. A calcification is often one point."""
+    # The file is a property list, but plistlib is several times slower, because it converts every value in Python.
+    entries = (pair for region in ElementTree.parse(path).iter("dict") for pair in pairwise(region))
+    regions = [value for key, value in entries if key.text == "Point_px" and len(value)]
+    return ["[" + ", ".join([point.text or "" for point in points]).translate(BRACKETS) + "]" for points in regions]
 
 
-def _point(text: str) -> tuple[float, float]:
-    x, y = map(float, text.strip("() ").split(","))
-    if not math.isfinite(x + y):
-        raise ValueError(text)
-    return round(x, 2), round(y, 2)
-
-
-def _box(outline: Outline) -> list[int]:
+def _box(outline: list[list[float]]) -> list[int]:
     """The box of the pixels that an outline passes through."""
-    xs, ys = zip(*outline)
-    return [max(round(min(xs)), 0), max(round(min(ys)), 0), max(round(max(xs)) + 1, 0), max(round(max(ys)) + 1, 0)]
+    xs, ys = zip(*outline, strict=True)
+    return [max(edge, 0) for edge in (round(min(xs)), round(min(ys)), round(max(xs)) + 1, round(max(ys)) + 1)]

@@ -1,12 +1,12 @@
 """Joining a user's table of labels to the files of a DICOM folder, by the ids that both have."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from monai_mammo.datasets.listing import filled, read_rows, recode, warn
+from monai_mammo.datasets.listing import filled, read_rows, views, warn
 from monai_mammo.datasets.patients import padding_keys
 from monai_mammo.datasets.user_csv import IMAGE_COLUMNS, locate
 from monai_mammo.errors import InputError, listing
@@ -20,6 +20,7 @@ EXAM_IDS = {
     "study_uid": ("StudyInstanceUID", "study_id", "exam_id"),
     "accession": ("AccessionNumber", "accession"),
 }
+DATE_COLUMNS = ("study_date", "exam_date", "acquisition_date", "date")
 ID_COLUMNS = [name for names in (IMAGE_COLUMNS, *IMAGE_IDS.values(), *EXAM_IDS.values()) for name in names]
 
 # For each column that the join uses: its key in each row, and the key that each file has.
@@ -49,11 +50,24 @@ def join_labels(path: Path, root: Path, headers: dict[str, DicomHeader]) -> tupl
             f"no row of {path} matches a file in {root} by {' and '.join(keys)}. "
             "The table must hold the ids that are in the DICOM headers, or the paths of the files."
         )
+    if date := _column(table, DATE_COLUMNS):
+        _check_one_exam_per_row(table, date, {(row, headers[file].study_uid) for file, row in matched.items()})
     if unlabelled := len(headers) - len(matched):
         warn(f"{unlabelled:,} of {len(headers):,} mammograms are left out, because {path.name} has no row for them.")
     if unused := sorted(set(rows.values()) - set(matched.values())):
         warn(f"{len(unused):,} rows of {path.name} match no mammogram: {listing(map(table.row_number, unused))}.")
     return list(matched), table.take(np.array(list(matched.values())))
+
+
+def _check_one_exam_per_row(table: Table, date: str, matches: set[tuple[int, str]]) -> None:
+    """A row with a date is about one exam, so its label must not spread to the patient's other exams."""
+    exams = np.bincount([row for row, _ in matches], minlength=len(table))
+    if (exams > 1).any():
+        raise table.error(
+            int(np.argmax(exams > 1)),
+            f"it has a date, but matches several exams, and dates are not joined. Add a StudyInstanceUID or "
+            f"AccessionNumber column. If the label holds for all of a patient's exams, remove the column {date}.",
+        )
 
 
 def _image_keys(table: Table, root: Path, headers: dict[str, DicomHeader]) -> Keys:
@@ -73,11 +87,11 @@ def _exam_keys(table: Table, headers: list[DicomHeader]) -> Keys:
         sides = np.where(table.on_right("laterality"), "R", "L").tolist()
         keys["laterality"] = sides, [header.laterality for header in headers]
     if "view" in table:
-        keys["view"] = recode(filled(table, "view"), str.upper).tolist(), [header.view for header in headers]
+        keys["view"] = views(table, "view").tolist(), [header.view for header in headers]
     return keys
 
 
-def _id_keys(table: Table, headers: list[DicomHeader], fields: dict[str, tuple[str, ...]]) -> Keys:
+def _id_keys(table: Table, headers: list[DicomHeader], fields: Mapping[str, Sequence[str]]) -> Keys:
     # A spreadsheet drops the zeros in front of a number, so those do not count.
     return {
         name: (padding_keys(filled(table, name)), padding_keys(getattr(header, field) for header in headers))

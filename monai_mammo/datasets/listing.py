@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,11 @@ def filled(table: Table, name: str) -> np.ndarray:
     text = table.text(name)
     table.check(text == "", name, "but every row needs one. Fill it in or remove the row.")
     return text
+
+
+def views(table: Table, name: str) -> np.ndarray:
+    """A column of views, spelt as DICOM spells them."""
+    return recode(table.raw(name), lambda view: normalize("NFKC", view).upper().rstrip("."))
 
 
 def as_columns(rows: Sequence[Mapping[str, str]]) -> dict[str, Column]:

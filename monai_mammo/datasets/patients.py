@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from operator import itemgetter
 from unicodedata import normalize
 
 import numpy as np
@@ -20,7 +21,7 @@ def spelling_keys(ids: Iterable[str]) -> list[str]:
 
 def padding_keys(ids: Iterable[str]) -> list[str]:
     """Equal also for ids that are probably one: `007` and `7`, `P-001` and `P1`."""
-    return PADDING.sub(r"\1", "\n".join(spelling_keys(ids))).split("\n")
+    return PADDING.sub(itemgetter(1), "\n".join(spelling_keys(ids))).split("\n")
 
 
 def unify(ids: np.ndarray, keys: Callable[[Iterable[str]], list[str]]) -> np.ndarray:

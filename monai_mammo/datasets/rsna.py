@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monai_mammo.datasets.listing import Column, Listing, filled, read_rows, recode, require
+from monai_mammo.datasets.listing import Column, Listing, filled, plain, read_rows, recode, require, views
 
 LAYOUT = "  train.csv\n  train_images/<patient_id>/<image_id>.dcm"
 FIELDS = (
@@ -35,11 +35,11 @@ def read(root: Path) -> Listing:
         "image_id": images,
         "patient_id": patients,
         "laterality": table.sides("laterality"),
-        "view": recode(table.raw("view"), str.upper),
+        "view": views(table, "view"),
         "cancer": np.array(["0", "1"], dtype=object)[table.labels("cancer").astype(int)],
         **{name: recode(table.raw(name)) for name in FIELDS if name in table},
     }
     if "age" in table:
-        garbled = recode(columns["age"], lambda age: not re.fullmatch(r"[\d.]*", age)).astype(bool)
+        garbled = recode(table.raw("age"), lambda age: not re.fullmatch(r"[\d.]*", plain(age))).astype(bool)
         table.check(garbled, "age", "which is not a number. Fix it or leave it blank.")
     return Listing(columns, LAYOUT, "cancer=1", {"cancer": "01"})

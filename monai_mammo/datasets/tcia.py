@@ -10,11 +10,7 @@ from typing import NamedTuple
 
 from monai_mammo.datasets.listing import filled, find, read_rows
 
-
-class Series(NamedTuple):
-    subject: str
-    folder: str
-    size: int  # the number of files that it should hold
+Series = tuple[str, int, str]  # its folder, the number of files that it should hold, and its subject
 
 
 class Download(NamedTuple):
@@ -34,16 +30,18 @@ def find_download(root: Path) -> Download | None:
     prefix = f"{base}/"
     folders = [prefix + place.replace("\\", "/").removeprefix("./") for place in filled(table, "File Location")]
     sizes = table.numbers("Number of Images").astype(int).tolist()
-    return Download(base, dict(zip(table.text("Series UID"), map(Series, table.text("Subject ID"), folders, sizes))))
+    subjects = table.text("Subject ID") if "Subject ID" in table else [""] * len(table)
+    return Download(base, dict(zip(table.text("Series UID"), zip(folders, sizes, subjects))))
 
 
 def series_files(folder: str, size: int = 1, suffix: str = ".dcm") -> list[str]:
     """The files of a series. A file that is absent gets the name that it should have, so that it can be reported."""
     try:  # "._" files are macOS's notes on the real ones
-        names = sorted([name for name in os.listdir(folder) if name.endswith(suffix) and name[0] != "."])
+        files = [f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(suffix) and name[0] != "."]
     except OSError:
-        names = []
-    if len(names) < size:
-        absent = [name for number in range(1, size + 1) if (name := f"1-{number}{suffix}") not in names]
-        names += absent[: size - len(names)]
-    return [f"{folder}/{name}" for name in names]
+        files = []
+    files.sort()
+    if len(files) < size:
+        absent = [file for number in range(1, size + 1) if (file := f"{folder}/1-{number}{suffix}") not in files]
+        files += absent[: size - len(files)]
+    return files

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from monai_mammo.datasets.listing import (
     UNKNOWN,
@@ -17,11 +18,12 @@ from monai_mammo.datasets.listing import (
     filled,
     read_rows,
     recode,
+    views,
 )
 from monai_mammo.datasets.patients import spelling_keys, unify
 from monai_mammo.errors import InputError, listing, option
 from monai_mammo.tables import Table
-from monai_mammo.tables.cells import BLANKS
+from monai_mammo.tables.cells import BLANKS, LABELS, class_name
 from monai_mammo.tables.ids import file_ids
 from monai_mammo.tables.table import column_key
 
@@ -60,7 +62,7 @@ def read(root: Path) -> Listing:
         "image": images,
         "image_id": table.text("image_id") if "image_id" in table else file_ids(images),
         "laterality": table.sides("laterality") if "laterality" in table else blank,
-        "view": recode(table.raw("view"), str.upper) if "view" in table else blank,
+        "view": views(table, "view") if "view" in table else blank,
     }
     # A manifest of prepared images says only what was known of them, which may be neither labels nor patients.
     is_manifest = "geometry" in table
@@ -95,7 +97,10 @@ def describe(columns: dict[str, Column], table: Table, folder: Path, layout: str
         if "label" not in table:
             example = option("label", "birads=4,5")
             raise InputError(f"{table.source} has no label column. Add one, or give a rule such as {example}.")
-        return table.labels("label")
+        positive = recode(table.raw("label"), lambda cell: LABELS.get(class_name(cell)))
+        fix = f"Use 0 and 1, or say which classes are positive with a rule such as {option('label', 'label=4,5')}."
+        table.check(pd.isna(positive), "label", f"which is not a binary label. {fix}")
+        return positive.astype(bool)
 
     splits = coded(table, "split", SPLIT_NAMES) if "split" in table else None
     return Listing(columns, layout, labels, splits=splits, lesion_files=masks, table=table)

@@ -17,6 +17,7 @@ from monai_mammo.datasets.listing import (
     read_rows,
     recode,
     require,
+    views,
 )
 
 LAYOUT = """\
@@ -49,7 +50,7 @@ def read(root: Path) -> Listing:
         "patient_id": studies,  # the set names no patients, so a study stands for one
         "study_id": studies,
         "laterality": table.sides("laterality"),
-        "view": recode(table.raw("view_position"), str.upper),
+        "view": views(table, "view_position"),
         "density": coded(table, "breast_density", DENSITIES),
         "birads": birads,
         "mask": [mask for mask, _ in pairs],

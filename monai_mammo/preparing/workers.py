@@ -30,7 +30,8 @@ def run_jobs(work: Callable[[Job], Result], jobs: Sequence[Job], workers: int) -
         yield from _until_crash(work, waiting, min(workers, len(waiting)), interrupted)
         # A crash ends every job in the pool. Only running each of them alone shows which one caused it.
         for job in interrupted:
-            yield from list(_until_crash(work, deque([job]), 1, [])) or [(job, None)]
+            results = [result for _, result in _until_crash(work, deque([job]), 1, [])]
+            yield job, results[0] if results else None
 
 
 def _until_crash(

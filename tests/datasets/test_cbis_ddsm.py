@@ -62,11 +62,9 @@ def test_shared_patients_leave_training_and_the_test_set_stays_whole(data):
 
 def test_the_tcia_download_with_windows_paths(tmp_path):
     fake_sets.cbis_ddsm(tmp_path, 32)
-    metadata = pd.read_csv(tmp_path / "metadata.csv")
-    (tmp_path / "metadata.csv").unlink()
-    manifest = tmp_path / "manifest-123"
-    for place, count in zip(metadata["File Location"], metadata["Number of Images"]):
-        touch(*(manifest / place / f"1-{number + 1}.dcm" for number in range(count)))
+    (manifest := tmp_path / "manifest-123").mkdir()
+    metadata = pd.read_csv((tmp_path / "metadata.csv").rename(manifest / "metadata.csv"))
+    fake_sets.tcia_files(manifest)
     metadata["File Location"] = metadata["File Location"].str.replace("/", "\\")
     metadata.to_csv(manifest / "metadata.csv", index=False)
 

@@ -13,7 +13,7 @@ from benchmarks import fake_sets
 from monai_mammo import InputError, load_datalist
 from monai_mammo.cli import main
 
-NAMES = ["mias", "cbis_ddsm", "vindr", "rsna", "inbreast", "csv"]
+NAMES = ["mias", "cbis_ddsm", "vindr", "rsna", "inbreast", "cmmd", "csv", "dicom"]
 
 
 @pytest.fixture(scope="module", params=NAMES)

@@ -138,6 +138,7 @@ def test_images_without_a_row_are_counted_and_the_table_leaks_nothing(export, tm
     ("table", "message"),
     [
         ("patient_id,label\n42,0\n0042,1\n", "row 3.*row 2 has the same patient_id"),
+        ("patient_id,Study Date,label\nP7,2020-01-01,0\n42,2021-01-01,1\n", "row 3.*several exams"),
         ("patient_id,label\n1,0\n", "no row of .* matches"),
         ("name,label\nRoe,0\n", "no column"),
     ],

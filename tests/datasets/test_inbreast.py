@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from benchmarks.fake_sets import write_outlines
 from monai_mammo import InputError, load_datalist
+from monai_mammo.imaging.io.annotations import read_mask
 
 TABLE = """\
 Patient ID;Patient age;Laterality;View;Acquisition date;File Name;ACR;Bi-Rads\r
@@ -53,6 +55,13 @@ def test_a_missing_image_is_named(root, split):
     (root / "AllDICOMs" / f"{FILES[2]}_ANON.dcm").unlink()
     with pytest.raises(InputError, match="1 of 4 files are missing: .*103_"):
         load_datalist("inbreast", root, split)
+
+
+def test_outlines_load_on_their_pixels(root):
+    mask = read_mask(load_datalist("inbreast", root)[0]["mask"], (10, 12), "the image")
+    expected = np.zeros((10, 12), bool)
+    expected[1:5, 2:7] = expected[8, 9] = True
+    assert np.array_equal(mask, expected)
 
 
 def test_a_damaged_outline_file_is_named(root):

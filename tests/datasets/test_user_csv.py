@@ -103,7 +103,7 @@ def test_splits_are_kept_but_no_patient_is_on_two_sides(tmp_path):
         ("image,label\na,1\nb,0\n", {"split": "train"}, "no patient_id column"),
         ("image,label,patient_id\na,1,p\n./a,0,q\n", {}, "row 3.*listed twice"),
         ("image,label,patient_id\na,1,p\nb,0,\n", {}, "row 3.*patient_id is empty"),
-        ("image,label,patient_id\na,maybe,p\n", {}, "row 2.*maybe"),
+        ("image,label,patient_id\na,maybe,p\n", {}, "row 2.*maybe.*label=4,5"),
         ("image,label,split\na,1,later\n", {}, "row 2.*later"),
         ("image,label,boxes\na,1,1 2 3 4\n", {}, "row 2.*boxes"),
         ("image,patient_id\na,p\n", {}, "no label column"),
