@@ -1,7 +1,8 @@
 """Listing each data set, against the plain script that a user would write for the same items.
 
 The tables and headers are synthetic, in each set's published layout. Neither side checks files. The scripts check no
-cell, and stratify the patients in pandas, which is far quicker than scikit-learn's StratifiedGroupKFold.
+cell, and stratify the patients in pandas, which is far quicker than scikit-learn's StratifiedGroupKFold. From 2,000
+DICOM files on, we read the headers on all cores and the script does not, so the smallest size compares one core each.
 """
 
 import hashlib

@@ -17,10 +17,10 @@ from monai_mammo.errors import InputError, listing
 from monai_mammo.files import write_files
 from monai_mammo.imaging.io.decoded import VOI_CHOICES, ReadOptions
 from monai_mammo.imaging.prepare import PrepareOptions
+from monai_mammo.imaging.processes import available_cores
 from monai_mammo.preparing.convert import Job, Settings
 from monai_mammo.preparing.ranks import joined_ranks
 from monai_mammo.preparing.run import Summary, prepare_all
-from monai_mammo.preparing.workers import available_cores
 from monai_mammo.tables import csv_text
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".gz", ".parquet"}

@@ -11,6 +11,7 @@ import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from monai_mammo import __version__
 from monai_mammo.datasets.listing import NO_LESION, UNKNOWN, as_json
 from monai_mammo.datasets.user_csv import EMPTY_MASK
 from monai_mammo.errors import InputError, called_from
@@ -132,7 +133,7 @@ def _cells(job: Job, notes: dict[str, str]) -> dict[str, str]:
 def _fingerprint(settings: Settings, job: Job) -> str:
     """A checksum of the inputs. It covers no path, which could name a patient, and only the ends of each file."""
     drawn = "" if job.mask_files else job.mask
-    digest = hashlib.sha256(repr((settings, drawn, job.boxes)).encode())
+    digest = hashlib.sha256(repr((__version__, settings, drawn, job.boxes)).encode())
     for path in (job.image, *job.mask_files):
         with open(path, "rb") as file:
             digest.update(file.read(SAMPLE_BYTES))

@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from monai_mammo.datasets.listing import UNKNOWN
 from monai_mammo.errors import InputError, option
+from monai_mammo.imaging.processes import run_jobs
 from monai_mammo.preparing.convert import Job, Outcome, Settings, convert
 from monai_mammo.preparing.output import OutputFolder
 from monai_mammo.preparing.ranks import Ranks
-from monai_mammo.preparing.workers import run_jobs
 
 CRASHED = "it crashed the decoder, or needs more memory than there is. Export it again, or leave it out."
 ALWAYS = ("image", "image_id", "laterality", "view", "spacing", "geometry")

@@ -8,7 +8,7 @@ from pydicom import uid
 
 from benchmarks.image_files import dataset, write_dicom
 from monai_mammo import InputError, MammoWarning, load_datalist
-from monai_mammo.datasets import group_exams
+from monai_mammo.datasets import folder_scan, group_exams
 
 PIXELS = np.zeros((4, 4), np.uint16)
 VIEWS = [(side, view) for side in "LR" for view in ("CC", "MLO")]
@@ -56,6 +56,13 @@ def test_pseudonyms_depend_on_the_key_and_not_on_the_place(export, tmp_path):
     key.write_text("secret")
     with pytest.raises(InputError, match="could be guessed"):
         load_datalist("dicom", export, key_file=key)
+
+
+def test_a_large_folder_gives_the_same_items_on_all_cores(export, monkeypatch):
+    alone = load_datalist("dicom", export)
+    monkeypatch.setattr(folder_scan, "PARALLEL_FROM", 2)
+    monkeypatch.setattr(folder_scan, "BATCH", 5)
+    assert load_datalist("dicom", export) == alone
 
 
 def test_other_files_are_skipped_and_counted(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 
 from monai_mammo import load_datalist
 from monai_mammo.cli import main
-from monai_mammo.preparing.workers import run_jobs
+from monai_mammo.imaging.processes import run_jobs
 from tests.preparing.conftest import contents, write_export
 
 

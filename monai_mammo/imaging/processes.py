@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,9 @@ import cv2
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+FORKS = (
+    sys.platform == "linux"
+)  # elsewhere a new process runs the main script again, which only our command may rely on
 
 
 def available_cores() -> int:
@@ -39,7 +43,7 @@ def _until_crash(
 ) -> Iterator[tuple[Job, Result]]:
     """Take jobs from `waiting` until it is empty or a process dies. Unfinished jobs go to `interrupted`."""
     running: dict[Future[Result], Job] = {}
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork" if FORKS else "spawn"), _start_worker)
     try:
         while waiting or running:
             while waiting and len(running) < 2 * workers:
