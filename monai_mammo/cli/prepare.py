@@ -96,6 +96,8 @@ def run(args: argparse.Namespace) -> int:
         return 0
     errors = [*found.unreadable, *(f"{path}: the file is missing." for path in found.absent), *summary.errors]
     _report(replace(summary, errors=errors), args.output)
+    if summary.prepared and "label" not in fields:
+        print("It has no labels. To get them, give a table or a data set's name as the source, or add --labels.")
     return int(bool(errors))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from monai_mammo.datasets.listing import Listing, as_columns, coded, filled, find, read_rows, recode, require, warn
 from monai_mammo.datasets.tcia import find_download, series_files
 from monai_mammo.errors import InputError, listing
-from monai_mammo.imaging.io.header import read_header
+from monai_mammo.imaging.io.header import DicomHeader, read_header
 from monai_mammo.tables import Table
 
 LAYOUT = """\
@@ -21,16 +21,17 @@ ABNORMALITIES = {name: name for name in ("", "mass", "calcification", "both")}
 def read(root: Path) -> Listing:
     path = find(root, "CMMD_clinicaldata*.xlsx") or require(root, ["CMMD_clinicaldata*.csv"], LAYOUT)[0]
     breasts = _breasts(read_rows(path, needs=["ID1", "LeftRight", "classification"]))
-    rows, absent, unlabelled = [], [], []
+    rows, absent, unreadable, unlabelled = [], [], [], []
     for patient, files in _files(root, {patient for patient, _ in breasts}).items():
         for number, file in enumerate(files, 1):
             if not os.path.isfile(file):
                 absent.append(file)
                 continue
-            # Only its header says which breast a file shows.
-            header = read_header(file)
-            if header is None or not header.laterality:
-                raise InputError(f"{file} is not a DICOM file with a laterality. Download it again.")
+            try:
+                header = _header(file)
+            except InputError as error:
+                unreadable.append(str(error))
+                continue
             if breast := breasts.get((patient, header.laterality)):
                 ids = {"image": file, "image_id": f"{patient}_{number}", "patient_id": patient}
                 rows.append(ids | {"laterality": header.laterality, "view": header.view} | breast)
@@ -46,7 +47,22 @@ def read(root: Path) -> Listing:
             f"{len(unlabelled):,} images are left out, because {path.name} has no row for their breast: "
             f"patients {listing(dict.fromkeys(unlabelled), 3)}."
         )
-    return Listing(as_columns(rows), LAYOUT, "pathology=malignant", {"pathology": PATHOLOGIES}, absent=absent)
+    return Listing(
+        as_columns(rows),
+        LAYOUT,
+        "pathology=malignant",
+        {"pathology": PATHOLOGIES},
+        absent=absent,
+        unreadable=unreadable,
+    )
+
+
+def _header(file: str) -> DicomHeader:
+    """Only its header says which breast a file shows."""
+    header = read_header(file)
+    if header is None or not header.laterality:
+        raise InputError(f"{file}: it is not a DICOM file with a laterality. Download it again.")
+    return header
 
 
 def _breasts(table: Table) -> dict[tuple[str, str], dict[str, str]]:

@@ -39,7 +39,7 @@ def scan_folder(root: Path, pictures: bool) -> tuple[dict[str, DicomHeader], Cou
                 headers[path] = reading
             else:
                 skipped[SKIPPED[reading.kind]] += 1
-        elif reading and (suffix in SUFFIXES or not suffix[1:].isalpha()):  # an empty log file is not a lost image
+        elif reading and not _is_empty_note(path, suffix):
             unreadable.append(str(reading))
         elif suffix in DICOM_SUFFIXES:
             unreadable.append(f"{path}: the file is not DICOM, or its start is damaged. Copy or export it again.")
@@ -48,6 +48,11 @@ def scan_folder(root: Path, pictures: bool) -> tuple[dict[str, DicomHeader], Cou
         elif not (path.endswith(MASK_SUFFIX) or is_ours(Path(path)) or is_ours(Path(path), PREPARED_SIGNATURE)):
             headers[path] = DicomHeader()
     return headers, skipped, unreadable
+
+
+def _is_empty_note(path: str, suffix: str) -> bool:
+    """Whether a file is empty and named like a log or a note, so that no image was lost."""
+    return suffix not in SUFFIXES and suffix[1:].isalpha() and os.path.isfile(path) and not os.path.getsize(path)
 
 
 def _files(root: Path, unreadable: list[str]) -> Iterator[str]:

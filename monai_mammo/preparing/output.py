@@ -41,11 +41,14 @@ class OutputFolder:
         fix = f"Choose another folder, or replace them with {option('overwrite', True)}."
         if not overwrite and self.stale and present.isdisjoint(wanted):
             raise InputError(f"{path} holds images from another source, or with pseudonyms from another key. {fix}")
-        if not overwrite and present & wanted and (changes := _differences(record.get("settings"), self.settings)):
-            raise InputError(f"{path} holds images that were prepared with {listing(changes)}. {fix}")
+        self.changes = _differences(record.get("settings"), self.settings)
+        if not overwrite and self.changes and present & wanted:
+            raise InputError(f"{path} holds images that were prepared with {listing(self.changes)}. {fix}")
 
     def begin(self) -> None:
         """Record the settings, so that only the same work resumes here."""
+        if self.changes:  # after a kill, the old rows would describe the new images wrongly
+            (self.path / MANIFEST).unlink(missing_ok=True)
         self._write_record(self.checksums)
 
     def finish(self, columns: Mapping[str, Sequence[object]]) -> None:

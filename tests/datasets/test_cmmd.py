@@ -63,6 +63,9 @@ def test_missing_files_are_named(root):
     with pytest.raises(InputError, match="1 of 4 files are missing: .*1-4.dcm"):
         load_datalist("cmmd", root)
     assert len(load_datalist("cmmd", root, check_files=False)) == 3
+    next(root.rglob("1-3.dcm")).write_text("not an image")
+    with pytest.warns(MammoWarning, match="(?s)cannot be read.*1-3.dcm"):
+        assert len(load_datalist("cmmd", root, check_files=False)) == 2
     shutil.rmtree(root / "manifest-1" / "CMMD")
     with pytest.raises(InputError, match="only their headers"):
         load_datalist("cmmd", root, check_files=False)
