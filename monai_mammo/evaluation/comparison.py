@@ -13,7 +13,9 @@ from typing_extensions import Unpack
 from monai_mammo.errors import InputError, MammoWarning, option
 from monai_mammo.evaluation import selection
 from monai_mammo.evaluation.differences import Comparison, Difference
-from monai_mammo.evaluation.from_table.api import ColumnNames, box_tables, read_models, typed_cases
+from monai_mammo.evaluation.from_table.matching import box_sources
+from monai_mammo.evaluation.from_table.model import TableOptions, read_models, split_options
+from monai_mammo.evaluation.from_table.roles import Columns
 from monai_mammo.evaluation.groups import ProtocolResult, subgroup_rows
 from monai_mammo.evaluation.kinds.base import Resamples
 from monai_mammo.evaluation.kinds.boxes import Hit
@@ -32,6 +34,10 @@ from monai_mammo.tables.cells import class_name
 Value = TypeVar("Value")
 
 MAX_MODELS = 100
+
+
+class CompareOptions(TableOptions, SharedOptions, total=False):
+    """The options for reading and scoring that all the models share."""
 
 
 def _each(name: str, value: Value | Sequence[Value], count: int) -> list[Value]:
@@ -126,16 +132,14 @@ def compare(
     *cases: TableSource,
     protocol: Protocols = None,
     names: Sequence[str] | None = None,
-    columns: ColumnNames | Sequence[ColumnNames] | None = None,
-    labels: TableSource = None,
-    subset: bool = False,
+    columns: Columns | Sequence[Columns] | None = None,
     detections: Sequence[TableSource] | None = None,
-    lesions: TableSource = None,
+    lesions: TableSource | None = None,
     hit: Hit = "centre",
     iou: float = 0.5,
     threshold: float | Sequence[float] | None = None,
     against_first: bool = False,
-    **options: Unpack[SharedOptions],
+    **options: Unpack[CompareOptions],
 ) -> Comparison:
     """Compare models on the same cases, resampling the same patients for all. There are 2,000 resamples by default.
 
@@ -146,8 +150,6 @@ def compare(
         protocol: as for `evaluate`.
         names: what to call the models.
         columns: as for `evaluate`; or a list, with one entry for each model.
-        labels: as for `evaluate`.
-        subset: as for `evaluate`.
         detections: a list with one table of scored boxes for each model.
         lesions: as for `evaluate`.
         hit: as for `evaluate`.
@@ -172,20 +174,20 @@ def compare(
         cases *= len(detections)
     if not 2 <= (count := len(cases)) <= MAX_MODELS:
         raise InputError(f"a comparison needs 2 to {MAX_MODELS} models, not {count}. Give one table for each.")
-    plan = make_plan(protocol, **options)
+    layout, scoring = split_options(options)
+    plan = make_plan(protocol, **scoring)
     if len(plan.steps) > 1:
         raise InputError("these protocols score the cases in different ways. Compare under one at a time.")
     settings = replace(plan.settings, bootstrap=plan.settings.bootstrap or DEFAULT_RESAMPLES)
-    boxes = [box_tables(each, lesions, hit, iou) for each in _each("detections", detections, count)]
-    tables = read_models(cases, plan, _each("columns", columns, count), labels, subset, lesions is not None)
+    boxes = [box_sources(each, lesions, hit, iou) for each in _each("detections", detections, count)]
+    read = read_models(cases, plan, _each("columns", columns, count), layout, boxes)
+    tables = [model.table for model in read]
     titles = _model_names(tables, names)
     tables = [replace(t, source=title) if t.source == "cases" else t for t, title in zip(tables, titles)]
     models: dict[str, PooledCases] = {}
-    for title, table, cut, given in zip(
-        titles, align(tables, settings.by), _each("threshold", threshold, count), boxes
-    ):
+    for title, table, cut, model in zip(titles, align(tables, settings.by), _each("threshold", threshold, count), read):
         own = replace(settings, **checked({"threshold": cut}))
-        models[title], asked = selection.select(typed_cases(table, own, given), own, plan.protocols, plan)
+        models[title], asked = selection.select(replace(model, table=table).cases(own), own, plan.protocols, plan)
         if len(models) == 1:
             protocols = asked
         if not (protocols := selection.applicable(protocols, models[title])):  # what every model has

@@ -9,12 +9,12 @@ import numpy as np
 from typing_extensions import Unpack
 
 from monai_mammo.errors import InputError, option, unknown
-from monai_mammo.evaluation.from_table.api import ColumnNames, read_predictions
-from monai_mammo.evaluation.from_table.cases import read_cases
+from monai_mammo.evaluation.from_table.api import EvaluateOptions
+from monai_mammo.evaluation.from_table.model import read_model, split_options
+from monai_mammo.evaluation.from_table.roles import Columns
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.protocols import Protocols, make_plan
 from monai_mammo.evaluation.selection import pool
-from monai_mammo.evaluation.settings import ScoringOptions
 from monai_mammo.evaluation.signatures import expand_options
 from monai_mammo.stats import confusion, curves
 from monai_mammo.stats.confusion import Counts
@@ -63,10 +63,8 @@ def choose_threshold(
     target: float | None = None,
     *,
     protocol: Protocols = None,
-    columns: ColumnNames | None = None,
-    labels: TableSource = None,
-    subset: bool = False,
-    **options: Unpack[ScoringOptions],
+    columns: Columns | None = None,
+    **options: Unpack[EvaluateOptions],
 ) -> Threshold:
     """The threshold that meets a rule on validation cases. Of equally good ones, the highest.
 
@@ -76,8 +74,6 @@ def choose_threshold(
         target: the least sensitivity or specificity, as a fraction.
         protocol: the protocol whose level and pooling to use.
         columns: as for `evaluate`.
-        labels: as for `evaluate`.
-        subset: as for `evaluate`.
 
     Returns:
         A float to pass as `threshold`. The result then says where it came from.
@@ -94,9 +90,11 @@ def choose_threshold(
         raise InputError(f"the rule {rule!r} takes no target. Leave it out, or use 'sensitivity' or 'specificity'.")
     if rule in ("sensitivity", "specificity") and not (isinstance(target, Real) and 0 <= target <= 1):
         raise InputError(f"the target {rule} is {target!r}. Give a fraction from 0 to 1, such as 0.9.")
-    plan = make_plan(protocol, **options)
-    settings, table = plan.settings, read_predictions(cases, plan, columns, labels, subset)
-    pooled = pool(read_cases(table, settings), settings)
+    layout, scoring = split_options(options)
+    plan = make_plan(protocol, **scoring)
+    model = read_model(cases, plan, columns, layout)
+    settings, table = plan.settings, model.table
+    pooled = pool(model.cases(settings), settings)
     if pooled.given_scores is None:
         raise InputError(f"{table.source}: choosing a threshold needs scores. Add a score column.")
     if not pooled.is_binary:

@@ -66,10 +66,6 @@ class Table:
         return _short(self.source)
 
     @property
-    def pooled(self) -> tuple[tuple[str, int], ...]:
-        return () if self.part_of_row is None else tuple(zip(self.parts, np.bincount(self.part_of_row).tolist()))
-
-    @property
     def columns(self) -> list[str]:
         """The names, in lower case with underscores."""
         return [re.sub(r"[\W_]+", "_", name.casefold()).strip("_") for name in self.headers.values()]

@@ -69,7 +69,7 @@ def test_it_agrees_with_a_loop_over_thresholds_in_any_row_order(seed):
     [
         ({"n_images": 3}, "boxes lie on 4 images"),
         ({"hit": "middle"}, "unknown hit rule"),
-        ({"lesions": LESIONS.assign(xmax=5, xmin=6, ymin=0, ymax=1)}, "lesions, row 0 .*not a width"),
+        ({"lesions": LESIONS.assign(xmax=5, xmin=6, ymin=0, ymax=1)}, "lesions, row 0 .*ends before it starts"),
         ({"lesions": LESIONS.assign(xmax=None)}, "all four or none"),
         ({"lesions": LESIONS[4:]}, "no boxes"),
         ({"detections": DETECTIONS.assign(score=np.nan)}, "detections, row 0 .*score"),
@@ -81,8 +81,10 @@ def test_bad_boxes_are_named(change, message):
 
 
 def test_tables_that_cannot_meet_are_refused():
-    with pytest.raises(mm.InputError, match="'scans/a.png' and 'a'"):
-        mm.froc(DETECTIONS.assign(image_id="scans/" + DETECTIONS.image_id + ".png"), LESIONS, 10)
+    files = DETECTIONS.assign(image_id="scans/" + DETECTIONS.image_id + ".png")
+    assert mm.froc(files, LESIONS, 10).sensitivity(9) == 0.75
+    with pytest.raises(mm.InputError, match="share no image_id, but have 'a.bmp' and 'a'"):
+        mm.froc(DETECTIONS.assign(image_id=DETECTIONS.image_id + ".bmp"), LESIONS, 10)
     with pytest.raises(mm.InputError, match="detections lie within 0 and 1"):
         mm.froc(DETECTIONS.assign(**(DETECTIONS[CORNERS] / 64)), LESIONS, 10)
     assert mm.froc(DETECTIONS.assign(image_id="z"), LESIONS, 10).sensitivity(9) == 0

@@ -1,49 +1,145 @@
-"""Tables of more than two classes."""
+"""Which class a cell stands for. A class that no case has keeps its place, so that it shifts nothing."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from monai_mammo.errors import listing
-from monai_mammo.evaluation.labels import Classes, class_names, is_multiclass
-from monai_mammo.evaluation.scores import class_scores
+from monai_mammo.errors import InputError, listing, option
+from monai_mammo.evaluation.labels import class_names
 from monai_mammo.evaluation.settings import MAX_CLASSES, Settings
 from monai_mammo.tables import Table
-from monai_mammo.tables.cells import class_name
+from monai_mammo.tables.cells import LABELS, NO_CLASS, class_name, is_among, is_class
+
+LETTERS = list("abcde")
 
 
-def _indices(table: Table, column: str, names: tuple[str, ...]) -> np.ndarray:
-    """Each row's class, given by name or else by index."""
-    codes, found = table.groups(column)
-    spelt, index = list(map(class_name, found)), {class_name(name): i for i, name in enumerate(names)}
-    if not set(spelt) <= index.keys() and all(map(str.isdecimal, spelt)):
-        index = {str(i): i for i in range(len(names))}
-    indices = np.array([index.get(name, -1) for name in spelt])[codes]
-    table.check(indices < 0, column, f"which is none of the {len(names)} classes ({listing(names)}).")
-    return indices
+def class_key(cell: object) -> str:
+    return re.sub(r"^class(_|(?=\d))", "", class_name(cell))
 
 
-def read_classes(table: Table, settings: Settings) -> Classes | None:
-    """The labels as K classes, or None if they are to be scored as two."""
-    stored = [name for name in table.headers.values() if name.startswith("score_")] * ("score" not in table)
-    output = None
-    if "score" in table or "logit" in table:
-        if (
-            "score" not in table
-            or table.raw("score").ndim != 2
-            or not is_multiclass(table.raw("score").shape[1], settings)
-        ):
-            return None
-        output = table.numbers("score", flat=False)
-        names = class_names(output.shape[1], settings, table.source)
-    elif len(stored) > 2:
-        output, names = np.column_stack([table.numbers(name) for name in stored]), tuple(name[6:] for name in stored)
+def _keys(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
+    codes, cells = table.distinct(column)
+    return codes, list(map(class_key, cells.tolist()))
+
+
+def ignoring(key: str) -> str:
+    """The advice for a label that is no class."""
+    value = int(key) if key.removeprefix("-").isdecimal() else key or "nan"
+    return f"If it marks a case without a label, set {option('ignore_label', value)}."
+
+
+def check_classes(table: Table, column: str) -> set[str]:
+    """The classes in a column. Blanks, fractions and placeholders such as -100 and 255 are none."""
+    codes, keys = _keys(table, column)
+    lowest = 0 if "0" in keys or len(keys) > 2 else -1  # labels of -1 and 1
+    for code, key in enumerate(keys):
+        placeholder = key in NO_CLASS or (key.removeprefix("-").isdecimal() and not lowest <= int(key) < MAX_CLASSES)
+        if placeholder or not is_class(key):
+            fix = f" {ignoring(key)}" if placeholder and column != "prediction" else ""
+            table.check(codes == code, column, f"which is not a class. Give each row a whole number or a name.{fix}")
+    return set(keys)
+
+
+@dataclass(frozen=True)
+class ClassList:
+    """A model's classes in their order, and the index of each way to write one."""
+
+    names: tuple[str, ...]
+    index: Mapping[str, int]
+
+    def find(self, key: str) -> int | None:
+        return self.index.get(key, self.index.get("4") if is_among(key, ["4"]) else None)
+
+    def notes(self, seen: set[str]) -> list[str]:
+        """How cells were read that are not the classes' own names."""
+        names = {key: self.names[place] for key in sorted(seen) if (place := self.find(key)) is not None}
+        said = [f"{key} is {name}" for key, name in names.items() if key != class_key(name)]
+        return [f"Classes in the table: {listing(said, 12)}."] if said else []
+
+    def indices(self, table: Table, column: str) -> np.ndarray:
+        codes, keys = _keys(table, column)
+        found = list(map(self.find, keys))
+        if None in found:
+            code = found.index(None)
+            fix = f"Name all the classes in their order, as the table writes them, with {option('class_names')}."
+            fix += f" {ignoring(keys[code])}" if column != "prediction" else ""
+            table.check(codes == code, column, f"but the classes are {listing(self.names, 12)}. {fix}")
+        return np.array(found, dtype=np.intp)[codes]
+
+
+def _numbers(keys: Iterable[str]) -> set[int]:
+    return {int(key) for key in keys if key.removeprefix("-").isdecimal()}
+
+
+def _places(keys: Iterable[object]) -> dict[str, int]:
+    return {class_key(key): place for place, key in enumerate(keys)}
+
+
+def _named(names: Sequence[str], seen: set[str]) -> ClassList:
+    """Cells hold the classes' names, or else their places. Two classes may be written as any binary labels."""
+    index, numbers, count = _places(names), _numbers(seen), len(names)
+    if not _numbers(index):
+        first = int(count in numbers and 0 not in numbers)  # density is often written as 1 to 4
+        index = _places(range(first, first + count)) | index
+    elif not numbers <= _numbers(index) and numbers <= set(range(count)):
+        index = _places(range(count))
+    binary = {word: int(positive) for word, positive in LABELS.items() if count == 2 and not word.isdecimal()}
+    return ClassList(tuple(names), binary | index)
+
+
+def score_order(table: Table, settings: Settings) -> list[int]:
+    """The order of the columns of scores, where their headers name the classes and so may stand in any order."""
+    keys = list(map(class_key, table.classes))
+    for names in settings.class_names, settings.usual_class_names:
+        if sorted(wanted := list(map(class_key, names))) == sorted(keys):
+            return list(map(keys.index, wanted))
+    places = range(len(keys))
+    if len(keys) == 2 and {LABELS.get(key) for key in keys} == {False, True}:
+        return sorted(places, key=lambda i: LABELS[keys[i]])
+    if all(key.isdecimal() for key in keys) or all(key in LETTERS for key in keys):
+        return sorted(places, key=lambda i: keys[i].zfill(3))
+    return list(places)
+
+
+def of_scores(table: Table, count: int, seen: set[str], settings: Settings) -> ClassList:
+    """The classes of a model that gave `count` scores per case."""
+    names = class_names(count, settings, table.source)
+    headers = [table.classes[i] for i in score_order(table, settings)]
+    if headers and not settings.class_names and _places(headers) != _places(range(count)):
+        names = tuple(headers)
+    if settings.class_names and seen <= _places(names).keys():
+        return _named(names, seen)
+    if headers and seen <= _places(headers).keys():  # prob_1 is the score of the label 1
+        return ClassList(names, _places(names) | _places(headers))
+    own, places = _places(names), _places(range(count))
+    if own != places and seen <= own.keys() & places.keys():
+        raise InputError(
+            f"{table.source}: the classes {listing(sorted(seen))} may be the categories {listing(names)}, or the "
+            f"places of the {count} scores, counted from 0. Set {option('class_names', list(names))} or "
+            f"{option('class_names', list(range(count)))}."
+        )
+    return _named(names, seen)
+
+
+def of_cells(table: Table, seen: set[str], settings: Settings) -> ClassList:
+    """The classes of a table that has predicted classes but no scores."""
+    plain = {"4" if is_among(key, ["4"]) else key for key in seen}
+    numbers = _numbers(plain)
+    words = plain - set(map(str, numbers))
+    names: Sequence[str]
+    if settings.class_names or plain <= _places(settings.usual_class_names).keys():
+        names = settings.class_names or settings.usual_class_names
+    elif not words:
+        names = list(map(str, range(min(numbers), max(numbers) + 1)))
+    elif words <= set(LETTERS):
+        names = list(map(str.upper, LETTERS[: LETTERS.index(max(words)) + 1]))
+    elif not (numbers or settings.usual_class_names) and len(words) <= MAX_CLASSES:
+        names = sorted(words)
     else:
-        found = {class_name(name) for column in ("label", "prediction") for name in table.groups(column)[1]}
-        numbers = [int(name) for name in found if name.isdecimal() and int(name) < MAX_CLASSES]
-        if len(numbers) < len(found) and not settings.class_names:
-            return None
-        names = settings.class_names or tuple(map(str, range(min(numbers), max(numbers) + 1)))
-    if not is_multiclass(len(names), settings):
-        return None
-    scores = None if output is None else class_scores(output, settings.activation, table.source)
-    prediction = _indices(table, "prediction", names) if "prediction" in table else None
-    return Classes(_indices(table, "label", names), names, scores, prediction)
+        raise InputError(
+            f"{table.source}: the order of the classes {listing(sorted(seen), 12)} is not known. Name them all in "
+            f"their order with {option('class_names')}."
+        )
+    return _named(names, seen)

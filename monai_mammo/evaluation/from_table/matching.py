@@ -1,54 +1,95 @@
-"""Tables of boxes, and the images that they lie on."""
+"""The tables of detections and lesions, and the images that their boxes lie on."""
 
-import re
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 
-from monai_mammo.errors import InputError, listing
+from monai_mammo.errors import InputError, column_option, listing, option
+from monai_mammo.evaluation.from_table.box_columns import read_boxes
+from monai_mammo.evaluation.from_table.roles import Naming
+from monai_mammo.evaluation.kinds.boxes import BoxMatches, Hit, match_boxes
+from monai_mammo.evaluation.kinds.lesions import Lesions
 from monai_mammo.stats.boxes import Boxes
-from monai_mammo.tables import Table, TableSource, read_table
-from monai_mammo.tables.ids import factorize
-
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
-SPELLING = re.compile(r"^.*[/\\]|^0+(?=\d)|\.([a-zA-Z]+|0)$")  # folders, leading zeros and an extension
+from monai_mammo.tables import Table, TableSource
+from monai_mammo.tables.cells import class_name
+from monai_mammo.tables.ids import factorize, matching_codes
 
 
-class NamedBoxes(NamedTuple):
-    image_id: np.ndarray
-    corners: np.ndarray  # (boxes, 4)
-    scores: np.ndarray
+class BoxSources(NamedTuple):
+    """The arguments of `evaluate` that are about boxes."""
+
+    detections: TableSource
+    lesions: TableSource
+    hit: Hit
+    iou: float
+
+    def read(self, naming: Naming, subset: bool = False) -> "BoxTables":
+        (found, found_corners), (true, true_corners) = (
+            read_boxes(getattr(self, name), name, naming) for name in ("detections", "lesions")
+        )
+        _check_units(found_corners, true_corners)
+        ids = [table.text("image_id") for table in (found, true)]
+        for table, own in zip((found, true), ids):
+            table.check(own == "", "image_id", "but every box needs one. Fill it in.")
+        classes = _classes(found, true)
+        detections = Boxes(ids[0], found_corners, found.numbers("score"), classes[0])
+        return BoxTables(
+            detections, Boxes(ids[1], true_corners, None, classes[1]), self, subset, found.notes + true.notes
+        )
 
 
-def _read_boxes(source: TableSource, name: str, scored: bool) -> NamedBoxes:
-    """A row with no coordinates at all stands for an image without a box, as in VinDr's table."""
-    table = read_table(source, ["image_id", *CORNERS, *["score"] * scored], name)
-    corners = np.column_stack([table.numbers(corner, blank_ok=True) for corner in CORNERS])
-    if (blank := np.isnan(corners)).any():
-        boxed = np.flatnonzero(~blank.all(axis=1))
-        table, corners = table.take(boxed), corners[boxed]
-    for i, corner in enumerate(CORNERS):
-        table.check(np.isnan(corners[:, i]), corner, "but the box has other corners. Give all four or none.")
-    for i, corner in enumerate(CORNERS[2:]):
-        problem = f"which is less than {CORNERS[i]}. Give corners, not a width and a height."
-        table.check(corners[:, i + 2] < corners[:, i], corner, problem)
-    ids = table.text("image_id")
-    table.check(ids == "", "image_id", "but every box needs one. Fill it in.")
-    return NamedBoxes(ids, corners, table.numbers("score") if scored else np.empty(0))
+def box_sources(detections: TableSource | None, lesions: TableSource | None, hit: Hit, iou: float) -> BoxSources | None:
+    if detections is None and lesions is None:
+        return None
+    if detections is None or lesions is None:
+        raise InputError(
+            f"scoring boxes needs both {option('detections')} and {option('lesions')}. Give the other too."
+        )
+    return BoxSources(detections, lesions, hit, iou)
 
 
-def _check_units(found: NamedBoxes, true: NamedBoxes) -> None:
-    """Shares of the image never meet pixels."""
-    for name, shares, pixels in ("detections", found.corners, true.corners), ("lesions", true.corners, found.corners):
-        if shares.max(initial=0) <= 1.5 and (shares % 1).any() and pixels.max(initial=0) > 10:
+@dataclass(frozen=True)
+class BoxTables:
+    """The detections and the true boxes, whose `image` is still an id."""
+
+    found: Boxes
+    true: Boxes
+    sources: BoxSources
+    subset: bool
+    notes: tuple[str, ...]
+
+    def match(self, images: Table, label: np.ndarray | None) -> tuple[Lesions, BoxMatches]:
+        """What the detections come to, on the images of this table."""
+        found, true = (
+            _on_images(self.found, images, "detections", False),
+            _on_images(self.true, images, "lesions", self.subset),
+        )
+        return match_boxes(len(images), found, true, self.sources.hit, self.sources.iou, label)
+
+    def numbered(self, n_images: int) -> tuple[Boxes, Boxes]:
+        """The boxes on so many images, of which there is no list."""
+        codes = factorize(np.concatenate([self.found.image, self.true.image]))[0]
+        if not self._meet(codes):
+            codes = matching_codes(self.found.image, self.true.image)
+        if not self._meet(codes):
+            _check_spelling(self.found.image, self.true.image)
+        if (count := codes.max(initial=-1) + 1) > n_images:
             raise InputError(
-                f"the corners of the {name} lie within 0 and 1, and the others' do not. Give both in pixels."
+                f"n_images is {n_images:,}, but the boxes lie on {count:,} images. Count every image that was searched, "
+                "and spell the ids alike in both tables."
             )
+        of_found, of_true = np.split(codes, [len(self.found.image)])
+        return self.found._replace(image=of_found), self.true._replace(image=of_true)
+
+    def _meet(self, codes: np.ndarray) -> bool:
+        """Whether any detection is on an image with a lesion."""
+        return bool(np.isin(codes[: len(self.found.image)], codes[len(self.found.image) :]).any())
 
 
-def _check_ids(found: NamedBoxes, true: NamedBoxes) -> None:
-    """Where no detection is on a lesion's image, the tables may spell the ids in two ways."""
-    ours, theirs = ({SPELLING.sub("", name).casefold(): name for name in each.image_id} for each in (found, true))
+def _check_spelling(found: np.ndarray, true: np.ndarray) -> None:
+    ours, theirs = ({PureWindowsPath(name).stem.casefold(): name for name in ids} for ids in (found, true))
     if same := sorted(ours.keys() & theirs.keys()):
         raise InputError(
             f"the detections and the lesions share no image_id, but have {ours[same[0]]!r} and {theirs[same[0]]!r}. "
@@ -56,21 +97,42 @@ def _check_ids(found: NamedBoxes, true: NamedBoxes) -> None:
         )
 
 
-def read_box_tables(detections: TableSource, lesions: TableSource, images: Table | int) -> tuple[Boxes, Boxes]:
-    """The detections and the true boxes, on the images of a table or on so many images."""
-    found, true = _read_boxes(detections, "detections", True), _read_boxes(lesions, "lesions", False)
-    listed = images.text("image_id") if isinstance(images, Table) else np.empty(0, object)
-    codes, ids = factorize(np.concatenate([listed, found.image_id, true.image_id]))
-    if isinstance(images, Table) and len(ids) > len(listed):
-        odd = listing(map(repr, ids[len(listed) :]))
-        raise InputError(f"{images.source} lacks images that have boxes: {odd}. Add them, or spell the ids alike.")
-    if not isinstance(images, Table) and len(ids) > images:
-        raise InputError(
-            f"n_images is {images:,}, but the boxes lie on {len(ids):,} images. Count every image that was searched, "
-            "and spell the ids alike in both tables."
+def _on_images(boxes: Boxes, images: Table, name: str, subset: bool) -> Boxes:
+    codes = matching_codes(boxes.image, images.text("image_id"))
+    row_of_code = np.full(codes.max() + 1, -1)
+    row_of_code[codes[len(boxes.image) :]] = np.arange(len(images))
+    rows = row_of_code[codes[: len(boxes.image)]]
+    if (absent := rows < 0).any() and (not subset or absent.all()):
+        others = f" To leave out their lesions, set {option('subset', True)}." * (
+            name == "lesions" and not absent.all()
         )
-    of_detection, of_lesion = np.split(codes[len(listed) :], [len(found.image_id)])
-    _check_units(found, true)
-    if not np.isin(of_detection, of_lesion).any():
-        _check_ids(found, true)
-    return Boxes(of_detection, found.corners, found.scores), Boxes(of_lesion, true.corners)
+        raise InputError(
+            f"{images.source} lacks images that have boxes: {listing(map(repr, dict.fromkeys(boxes.image[absent])))} in "
+            f"the {name}. Add them, or spell the ids alike.{others}"
+        )
+    return Boxes(*(None if column is None else column[~absent] for column in boxes._replace(image=rows)))  # type: ignore[arg-type]
+
+
+def _check_units(found: np.ndarray, true: np.ndarray) -> None:
+    """Shares of the image never meet pixels."""
+    for name, shares, pixels in ("detections", found, true), ("lesions", true, found):
+        if shares.max(initial=0) <= 1.5 and (shares % 1).any() and pixels.max(initial=0) > 10:
+            raise InputError(
+                f"the corners of the {name} lie within 0 and 1, and the others' do not. Give both in pixels."
+            )
+
+
+def _classes(found: Table, true: Table) -> list[np.ndarray | None]:
+    """A number for the class of each detection and of each lesion, if both tables have classes."""
+    if not all("class" in table and len(table) for table in (found, true)):
+        return [None, None]
+    names = []
+    for table in found, true:
+        codes, cells = table.distinct("class")
+        names.append(np.array(list(map(class_name, cells.tolist())))[codes])
+    if set(names[0]).isdisjoint(names[1]):
+        raise InputError(
+            f"the detections ({listing(np.unique(names[0]))}) and the lesions ({listing(np.unique(names[1]))}) have no "
+            f"class in common. Write the classes alike or, to score all boxes as one class, set {column_option('class', '')}."
+        )
+    return list(np.split(np.unique(np.concatenate(names), return_inverse=True)[1], [len(found)]))

@@ -2,14 +2,19 @@
 
 import numpy as np
 
-from monai_mammo.errors import InputError
+from monai_mammo.errors import InputError, option
 from monai_mammo.evaluation.scores import ENOUGH_CASES, Scores
 from monai_mammo.tables import Table
 
 
 def check_scores(table: Table, scores: Scores, prediction: np.ndarray | None) -> None:
     """Check the scores of a table whose activation was left to us."""
-    if len(table) < ENOUGH_CASES or "logit" in table or table.raw("score").ndim > 1:
+    if scores.kind == "logit" and scores.rank.max() <= 0:
+        raise InputError(
+            f"{table.source}: no score is above 0. If they are log-probabilities, set {option('activation', 'exp')}. If "
+            f"they are logits, set {option('activation', 'sigmoid')}."
+        )
+    if len(table) < ENOUGH_CASES:
         return
     if scores.kind != "probability":
         _check_placeholder(table, scores.rank)
@@ -24,18 +29,18 @@ def _check_placeholder(table: Table, rank: np.ndarray) -> None:
     if low < 0 and low.is_integer():
         rest = rank[rank > low]
         if len(rest) > len(rank) / 2 and rest.min() >= 0 and len(np.unique(rest)) >= ENOUGH_CASES / 2:
-            mend = "If it stands for no score, leave out that row; if these are logits, set activation to 'sigmoid'."
-            table.check(rank == low, "score", f"and no other score is below 0. {mend}")
+            logits = option("activation", "sigmoid")
+            fix = f"If it stands for no score, leave out that row. If these are logits, set {logits}."
+            table.check(rank == low, "score", f"and no other score is below 0. {fix}")
 
 
 def _check_one_scale(table: Table, rank: np.ndarray) -> None:
-    start = 0
-    for name, size in table.pooled:
-        part, start = rank[start : start + size], start + size
-        if size >= ENOUGH_CASES and part.min() >= 0 and part.max() <= 1:
+    for number, name in enumerate(table.parts):
+        part = rank[table.part_of_row == number]
+        if len(part) >= ENOUGH_CASES and part.min() >= 0 and part.max() <= 1:
             raise InputError(
                 f"{name} holds probabilities, but the scores pooled with it run from {rank.min():g} to "
-                f"{rank.max():g}. Save all on one scale or, if all are logits, set activation to 'sigmoid'."
+                f"{rank.max():g}. Save all on one scale or, if all are logits, set {option('activation', 'sigmoid')}."
             )
 
 
@@ -44,5 +49,6 @@ def _check_not_confidence(table: Table, rank: np.ndarray, prediction: np.ndarray
     if rank.min() >= 0.5 and rank[prediction].min(initial=1) < rank[~prediction].max(initial=0):
         raise InputError(
             f"{table.source}: every score is at least 0.5, whatever the prediction, so they seem to be the confidence "
-            "in the predicted class. Give the probability of malignancy or, if they are that, set activation to 'none'."
+            f"in the predicted class. Give the probability of malignancy or, if they are that, set "
+            f"{option('activation', 'none')}."
         )

@@ -1,0 +1,205 @@
+"""Labels from a second table, joined to the predictions by their ids."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from monai_mammo.errors import InputError, column_option, listing, option
+from monai_mammo.evaluation.cases import IDS
+from monai_mammo.evaluation.from_table import published
+from monai_mammo.evaluation.from_table.exam_rows import EXAM_ROW, assign_ids, on_any_side, split_exam_rows
+from monai_mammo.evaluation.from_table.output_columns import FINDINGS, is_label
+from monai_mammo.evaluation.from_table.published import Published
+from monai_mammo.evaluation.from_table.roles import ID_ROLES, TABLE_ROLES, Naming
+from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.settings import Settings
+from monai_mammo.tables import Table, TableSource, read_table
+from monai_mammo.tables.cells import LABELS, class_name
+from monai_mammo.tables.columns import Roles, renamed, with_column_note
+from monai_mammo.tables.ids import factorize, matching_codes
+from monai_mammo.tables.reading import pool
+from monai_mammo.tables.table import column_key
+
+
+def join_labels(table: Table, labels: Table, naming: Naming, plan: Plan, subset: bool) -> Table:
+    """The predictions with the label of each row, and with the other columns of `labels` that they lack."""
+    labels, layout = _with_roles(labels, naming.roles("labels"), plan)
+    table = layout.with_patients(table) if layout else table
+    keys = _shared_ids(table, labels)
+    mine, theirs = _key_codes(table, labels, keys, layout)
+    if keys != ["image_id"]:
+        _check_not_repeated(table, "Remove the repeats, or name the column that distinguishes them", "")
+    if layout is None:
+        _check_not_repeated(labels, "Keep one of each, or name the column that distinguishes them", "labels_")
+    size = max(mine.max(initial=0), theirs.max(initial=0)) + 1
+    scored, labelled = (np.bincount(codes, minlength=size) for codes in (mine, theirs))
+    if (lost := labelled[mine] == 0).any():
+        raise InputError(
+            f"{labels.source} has no label for {_rows(table, keys, lost)} of {table.source}. Its own ids look like "
+            f"{_ids(labels, keys, 0)}. Add those labels, spell the ids alike, or remove those predictions."
+        )
+    if (unused := scored[theirs] == 0).any():
+        if layout is None and not subset:
+            raise InputError(
+                f"{table.source} has no prediction for {_rows(labels, keys, unused)} of {labels.source}. Add those "
+                f"predictions or, to score only the cases that have one, set {option('subset', True)}."
+            )
+        labels = labels.with_note(
+            f"Labels: {unused.sum():,} of {len(labels):,} rows have no prediction and are not scored."
+        )
+        labels, theirs = labels.take(np.flatnonzero(~unused)), theirs[~unused]
+    row_of_key = np.zeros(size, np.intp)
+    row_of_key[theirs] = np.arange(len(theirs))
+    taken = {column_key(role) for role in TABLE_ROLES["cases"] if role not in (*IDS, "label")}
+    extra = [key for key in labels.values if key == "label" or not (key in table.values or key in taken)]
+    if labelled.max() > 1:
+        if keys == ["image_id"]:
+            scored = np.minimum(scored, 1)
+        labels = _choose_among_rows(labels, theirs, row_of_key, scored, plan.settings)
+        extra = [key for key in extra if key == "label" or not _varies(labels, key, row_of_key[theirs]).any()]
+    found = labels.take(row_of_key[mine])
+    for note in (
+        f"Labels: from {layout.title + ', ' if layout else ''}{labels.name}, joined by {' and '.join(keys)}.",
+        *labels.notes,
+    ):
+        table = table.with_note(note)
+    columns = {key: (found.headers[key], found.values[key]) for key in extra}
+    return table.with_columns(columns | {"label": (f"{found.header('label')} of {labels.name}", found.raw("label"))})
+
+
+def read_rows(source: TableSource, naming: Naming) -> Table:
+    """The table of labels as it was written."""
+    roles = naming.roles("labels")
+    need = roles.need("label")
+    in_some_form = on_any_side(lambda name: is_label(name, roles) or column_key(name) in published.LABEL_KEYS, roles)
+    several = isinstance(source, list | tuple) and source and not isinstance(source[0], dict)
+    tables = [
+        read_table(each, [need._replace(fits=in_some_form)], "labels") for each in (source if several else [source])
+    ]
+    # The tables of one data set, such as its masses and its calcifications, differ in some columns.
+    common = set.intersection(*(set(each.values) for each in tables))
+    table = pool([each.without(each.values.keys() - common) for each in tables])
+    if not len(table):
+        raise InputError(f"{table.source}: there are no labels. Give at least one row.")
+    naming.saw(table)
+    return table
+
+
+def _with_roles(table: Table, roles: Roles, plan: Plan) -> tuple[Table, Published | None]:
+    if layout := published.recognise(table):
+        table = renamed(table, dict.fromkeys(layout.unusable) | dict(layout.ids))
+        if "label" not in roles.named:
+            table = published.with_labels(table, layout, [each.name for each in plan.protocols], plan.settings)
+    table = assign_ids(split_exam_rows(table, roles, partial(is_label, roles=roles)), roles)
+    table = _with_label(table, roles)
+    return with_column_note(table, ("label", *ID_ROLES), "Columns of the labels"), layout
+
+
+def _with_label(table: Table, roles: Roles) -> Table:
+    found = roles.candidates(table, "label")
+    if found != ["label"] and "label" not in roles.named:
+        found += [name for name in FINDINGS if name in table]
+    return read_table(
+        renamed(table, {"label": roles.choose(table, "label", found)}), [Roles({}, {}, roles.prefix).need("label")]
+    )
+
+
+def _shared_ids(table: Table, labels: Table) -> list[str]:
+    shared = [name for name in IDS if name in table and name in labels]
+    if "image_id" in shared:
+        return ["image_id"]
+    if EXAM_ROW in table and "laterality" not in labels:
+        raise InputError(
+            f"{labels.source}: the predictions are per breast, but the labels have no side. Name its column, as in "
+            f"{column_option('labels_laterality')}, or the two labels, as in {column_option('left_label')} and "
+            f"{column_option('right_label')}."
+        )
+    if "patient_id" in shared or "study_id" in shared:
+        return shared
+    if "id" in table and "id" in labels:
+        return ["id", *shared]
+    common = [
+        table.headers[key]
+        for key in table.values
+        if key in labels.values and key not in (*shared, "label", column_key(EXAM_ROW))
+    ]
+    role = "study_id" if EXAM_ROW in table else "image_id"
+    raise InputError(
+        f"{table.source} and {labels.source} have no id in common, and rows are never joined by their order. Name the "
+        f"ids, as in {column_option(role, *common[:1])}; where the labels have another name for them, add "
+        f"{column_option(f'labels_{role}')}."
+    )
+
+
+def _cells(table: Table, name: str) -> np.ndarray:
+    return table.sides(name) if name == "laterality" else table.text(name)
+
+
+def _key_codes(table: Table, labels: Table, keys: list[str], layout: Published | None) -> tuple[np.ndarray, np.ndarray]:
+    """For the rows of both tables, numbers that are equal where all the ids are."""
+    codes = np.zeros(len(table) + len(labels), np.intp)
+    for name in keys:
+        mine, theirs = _cells(table, name), _cells(labels, name)
+        table.check(mine == "", name, "but the labels are joined by it. Fill it in.")
+        if name == "image_id" and layout:
+            mine, theirs = map(layout.image_keys, (mine, theirs))
+        more = matching_codes(mine, theirs)
+        codes = factorize(codes * (more.max() + 1) + more)[0]
+    return codes[: len(table)], codes[len(table) :]
+
+
+def _ids(table: Table, keys: Sequence[str], row: int) -> str:
+    return " ".join(repr(str(table.raw(name)[row])) for name in keys)
+
+
+def _rows(table: Table, keys: Sequence[str], chosen: np.ndarray) -> str:
+    rows = np.flatnonzero(chosen)
+    shown = listing(f"{_ids(table, keys, row)} in row {table.row_number(row)}" for row in rows[:8])
+    more = f" and {len(rows) - 8:,} more" if len(rows) > 8 else ""
+    return f"{len(rows):,} row{'s' * (len(rows) > 1)} ({shown}{more})"
+
+
+def _check_not_repeated(table: Table, fix: str, prefix: str) -> None:
+    names = ["image_id"] if "image_id" in table else [name for name in ("id", *IDS) if name in table]
+    codes = np.zeros(len(table), np.intp)
+    for name in names:
+        codes = factorize(codes * len(table) + factorize(_cells(table, name))[0])[0]
+    if (repeated := np.bincount(codes)[codes] > 1).any():
+        raise InputError(
+            f"{table.source}: the ids of {_rows(table, names, repeated)} are repeated. {fix}, as in "
+            f"{column_option(prefix + 'image_id')}."
+        )
+
+
+def _varies(labels: Table, name: str, chosen: np.ndarray) -> np.ndarray:
+    """Which rows differ in this column from the row that was chosen for their ids."""
+    if labels.holds_lists(name):
+        return np.ones(len(labels), dtype=bool)
+    codes, distinct = labels.distinct(name)
+    codes = factorize(np.array(list(map(class_name, distinct)), dtype=object))[0][codes]
+    return codes != codes[chosen]
+
+
+def _choose_among_rows(
+    labels: Table, keys: np.ndarray, row_of_key: np.ndarray, scored: np.ndarray, settings: Settings
+) -> Table:
+    """Where one prediction has several rows of labels, such as its views or lesions, point it at a positive one."""
+    differs = _varies(labels, "label", row_of_key[keys])
+    if not differs.any():
+        return labels
+    unclear = scored[keys] > 1
+    if "study_id" in labels and settings.level != "patient":
+        unclear |= _varies(labels, "study_id", row_of_key[keys])
+    if not settings.positive_class and not all(class_name(cell) in LABELS for cell in labels.groups("label")[1]):
+        unclear[:] = True
+    labels.check(
+        differs & unclear,
+        "label",
+        "but another row with the same ids as the prediction has another label. Give the predictions more ids, such "
+        "as the image, the exam or the side, or keep one row of labels for each prediction.",
+    )
+    positive = np.flatnonzero(labels.labels("label", settings.positive_class))
+    row_of_key[keys[positive]] = positive
+    mixed = len(np.unique(keys[differs]))
+    return labels.with_note(f"Labels: {mixed:,} cases have rows with different labels, and are positive if any row is.")

@@ -1,0 +1,194 @@
+"""One model's tables, read and joined, and the typed cases that they give."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from monai_mammo.errors import InputError, column_option, option, unknown
+from monai_mammo.evaluation import levels
+from monai_mammo.evaluation.cases import Cases
+from monai_mammo.evaluation.from_table import label_table, predictions
+from monai_mammo.evaluation.from_table.labels import as_one_head, binary_labels, ignored_rows, read_labels
+from monai_mammo.evaluation.from_table.matching import BoxSources, BoxTables
+from monai_mammo.evaluation.from_table.roles import OUTPUTS, Columns, Naming
+from monai_mammo.evaluation.kinds.boxes import BoxMatches
+from monai_mammo.evaluation.kinds.lesions import Lesions
+from monai_mammo.evaluation.labels import CLASS_LABEL, Binary, Classes
+from monai_mammo.evaluation.measures import PARTS
+from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.settings import POOLINGS, Pooling, Settings, words
+from monai_mammo.tables import Table, TableSource
+from monai_mammo.tables.table import column_key
+
+IMAGE_NUMBER = "patch_image"  # the column that says which image's patches a row stands for
+
+
+class TableOptions(TypedDict, total=False):
+    """The options that say how tables are laid out.
+
+    Attributes:
+        labels: a second table with the labels, or a public data set's own table. It is joined by ids.
+        subset: whether the predictions may cover only some of the images in `labels` or `lesions`.
+        views: where each row is an exam, what the second axis of its arrays holds, such as `("L", "R")` or
+            `("L-CC", "R-CC", "L-MLO", "R-MLO")`.
+        channel: where each row has the scores of several heads, the one to score.
+        patch_pooling: where rows with one `image_id` are patches of that image, how to combine their scores.
+    """
+
+    labels: TableSource | None
+    subset: bool | None
+    views: Sequence[str] | None
+    channel: int | None
+    patch_pooling: Pooling | None
+
+
+def split_options(options: TableOptions) -> tuple[TableOptions, dict]:
+    """The options about tables, checked, and all the others."""
+    own: TableOptions = {name: value for name, value in options.items() if name in TableOptions.__annotations__}  # type: ignore[assignment]
+    if own.get("patch_pooling") not in (None, *POOLINGS):
+        raise unknown(option("patch_pooling"), own["patch_pooling"], POOLINGS)
+    if not isinstance(own.get("channel"), Integral | None):
+        raise InputError(f"{option('channel')} is {own['channel']!r:.80}. Give a head's index, such as 1.")
+    return own, {name: value for name, value in options.items() if name not in own}
+
+
+@dataclass(frozen=True)
+class Model:
+    """One model's predictions.
+
+    Attributes:
+        table: one row per image, with its columns under our names. Its rows may be put in another order.
+        options: how it was read.
+        patches: all the rows, where several make one image.
+        boxes: the detections and the lesions, if they were given.
+    """
+
+    table: Table
+    options: TableOptions
+    patches: Table | None = None
+    boxes: BoxTables | None = None
+
+    def cases(self, settings: Settings) -> Cases:
+        """Check every column that scoring reads."""
+        table, notes = self.table, self.table.notes
+        parts = [part.from_columns(table) for part in PARTS if part.marker in table]
+        labels, labelled = self._labels(table, settings) if self.patches is None else self._pooled_patches(settings)
+        if self.boxes is not None:
+            matched, notes = self.boxes.match(table, self._truth(labels, labelled, settings)), notes + self.boxes.notes
+            parts = [*(part for part in parts if not isinstance(part, Lesions | BoxMatches)), *matched]
+        return Cases(table, labels, parts, labelled, notes)
+
+    def _labels(self, table: Table, settings: Settings) -> tuple[Binary | Classes | None, np.ndarray | None]:
+        """The `labels` and `labelled` of `Cases`."""
+        if "label" not in table:
+            return None, None
+        table, settings = as_one_head(table, self.options.get("channel"), settings)
+        labelled = ~ignored_rows(table, CLASS_LABEL if CLASS_LABEL in table else "label", settings)
+        if CLASS_LABEL in table:
+            labelled &= ~ignored_rows(table, "label", replace(settings, ignore_label=()))
+        whole = labelled.all()
+        table = table if whole else table.take(np.flatnonzero(labelled))
+        scored = len(table) and any(role in table for role in OUTPUTS)
+        return read_labels(table, settings) if scored else None, None if whole else labelled
+
+    def _truth(
+        self, labels: Binary | Classes | None, labelled: np.ndarray | None, settings: Settings
+    ) -> np.ndarray | None:
+        """Which images are positive for a detector's AUC, if the table says so."""
+        if "label" not in self.table or isinstance(labels, Classes):
+            return None
+        rows = np.arange(len(self.table)) if labelled is None else np.flatnonzero(labelled)
+        truth = np.zeros(len(self.table), dtype=bool)
+        truth[rows] = labels.label if labels else binary_labels(self.table.take(rows), settings)[0]
+        return truth
+
+    def _pooled_patches(self, settings: Settings) -> tuple[Binary | Classes | None, np.ndarray | None]:
+        """An image is positive if any patch is, and has a label if any patch has."""
+        assert self.patches is not None
+        patches, known = self._labels(self.patches, settings)
+        row_of_image = np.argsort(self.table.raw(IMAGE_NUMBER))
+        row = row_of_image[self.patches.raw(IMAGE_NUMBER)][slice(None) if known is None else known]
+        labelled = np.bincount(row, minlength=len(self.table)) > 0
+        unit, pooling = (labelled.cumsum() - 1)[row], str(self.options["patch_pooling"])
+        if isinstance(patches, Classes):
+            patches = levels.pool_classes(patches, unit, pooling)
+        elif patches is not None:
+            if patches.scores is None:
+                raise InputError(f"{self.table.source}: pooling patches needs their scores. Add a score column.")
+            patches = levels.pool_binary(patches, unit, pooling)
+        return patches, None if labelled.all() else labelled
+
+
+def read_models(
+    sources: Sequence[TableSource],
+    plan: Plan,
+    columns: Sequence[Columns | None],
+    options: TableOptions,
+    boxes: Sequence[BoxSources | None],
+) -> list[Model]:
+    """Each model's tables. A file that serves several models is read once."""
+    files: dict[object, Table] = {}
+    labels, models = options.get("labels"), []
+    for source, own, box_sources in zip(sources, columns, boxes):
+        naming = Naming(
+            own, ["cases", *["labels"] * (labels is not None), *["detections", "lesions"] * bool(box_sources)]
+        )
+        paths = source if isinstance(source, list | tuple) else [source]
+        key = tuple(paths) if all(isinstance(path, str | os.PathLike) for path in paths) else id(source)
+        files[key] = predictions.read_rows(files.get(key, source), naming)
+        views = options.get("views")
+        table = predictions.with_roles(files[key], naming, views if views is None else words("views", views))
+        if "image_id" in table and not options.get("patch_pooling"):
+            _check_images(table)
+        if labels is not None:
+            labels = label_table.read_rows(labels, naming)
+            table = label_table.join_labels(table, labels, naming, plan, bool(options.get("subset")))
+        predictions.check_folds(table)
+        predictions.check_one_model(table, naming)
+        model = Model(predictions.with_exam_ids(table), options)
+        if box_sources:
+            model = replace(model, boxes=box_sources.read(naming, bool(options.get("subset"))))
+        naming.check_found()
+        models.append(_with_patches(model) if options.get("patch_pooling") else model)
+    return models
+
+
+def read_model(
+    source: TableSource, plan: Plan, columns: Columns | None, options: TableOptions, boxes: BoxSources | None = None
+) -> Model:
+    return read_models([source], plan, [columns], options, [boxes])[0]
+
+
+def _check_images(table: Table) -> None:
+    fix = (
+        f"Remove one, or give each its own id. If they are patches of one image, set {option('patch_pooling', 'max')}."
+    )
+    if column_key(table.header("image_id")) != column_key("image_id"):
+        fix += f" If that column does not identify the images, set {column_option('image_id', '')}."
+    table.check_unique("image_id", fix)
+
+
+def _with_patches(model: Model) -> Model:
+    table = model.table
+    if "image_id" not in table or any(part.marker in table for part in PARTS):
+        raise InputError(
+            f"{table.source}: {option('patch_pooling')} joins the scores of rows with one image id, so it needs such ids "
+            f"and no masks. Name their column, as in {column_option('image_id')}."
+        )
+    image = levels.group_codes(table, ["image_id"])
+    rows = levels.one_row_each(image)
+    for name in "patient_id", "study_id", "laterality", "view":
+        if name in table:
+            codes = table.groups(name)[0]
+            table.check(
+                codes != codes[rows][image],
+                name,
+                "but another patch of that image has another. Give each image its own id.",
+            )
+    patches = table.with_columns({IMAGE_NUMBER: (IMAGE_NUMBER, image)})
+    note = f"Patches: {len(table):,} were pooled into {len(rows):,} images by their {model.options['patch_pooling']}."
+    return replace(model, table=patches.take(rows).with_note(note), patches=patches)

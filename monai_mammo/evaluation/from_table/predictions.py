@@ -1,0 +1,114 @@
+"""From a user's table of predictions to one whose columns have our names, with one row per image or breast."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from monai_mammo.errors import InputError, column_option, listing, option
+from monai_mammo.evaluation.cases import IDS
+from monai_mammo.evaluation.from_table.exam_rows import EXAM_ROW, assign_ids, on_any_side, split_exam_rows, spread_views
+from monai_mammo.evaluation.from_table.output_columns import assign_outputs, is_label, is_output
+from monai_mammo.evaluation.from_table.roles import ID_ROLES, MARKERS, OUTPUTS, STORED, Naming
+from monai_mammo.tables import Table, TableSource, read_table
+from monai_mammo.tables.columns import Roles, renamed, with_column_note
+from monai_mammo.tables.ids import factorize
+from monai_mammo.tables.reading import Need
+
+SUM_TOLERANCE = 0.01  # per class, for probabilities that were saved with two decimals
+
+
+def read_rows(source: TableSource, naming: Naming) -> Table:
+    """The table as the user wrote it."""
+    table = read_table(source, _needs(naming.roles("cases"), naming))
+    if not len(table):
+        raise InputError(f"{table.source}: there are no cases. Give at least one row.")
+    naming.saw(table)
+    return table
+
+
+def with_roles(table: Table, naming: Naming, views: Sequence[str] | None) -> Table:
+    """The table with its columns under our names. It has labels only if they are not in a table of their own."""
+    roles, labelled_elsewhere = naming.roles("cases"), "labels" in naming.tables
+    if views:
+        table = spread_views(assign_outputs(table, roles, labelled_elsewhere), views)
+        roles = Roles({role: name for role, name in roles.named.items() if role in ID_ROLES}, preferred=roles.preferred)
+    whole = table
+    table = assign_ids(split_exam_rows(table, roles, partial(is_output, roles=roles)), roles)
+    table = roles.assign(
+        assign_outputs(table, roles, labelled_elsewhere), [role for role in STORED if role in roles.named]
+    )
+    if EXAM_ROW in table and "label" in table and table.header("label") in whole:
+        raise InputError(
+            f"{table.source}: the scores are per breast, but {table.header('label')!r} is per exam. Name each breast's "
+            f"label, as in {roles.option('left_label')} and {roles.option('right_label')}."
+        )
+    if "detections" not in naming.tables and not any(name in table for name in MARKERS):
+        ours = Roles({}, {})
+        read_table(table, [ours.need(*OUTPUTS), *[_label_need(ours)] * (not labelled_elsewhere)])
+    return with_column_note(table, ("label", *OUTPUTS, *ID_ROLES))
+
+
+def _label_need(roles: Roles) -> Need:
+    need = roles.need("label")
+    return need._replace(fix=f"{need.fix} If the labels are in another table, give it as {option('labels')}.")
+
+
+def _needs(roles: Roles, naming: Naming) -> list[Need]:
+    """What a row must hold to be the header."""
+    if "detections" in naming.tables:
+        return [roles.need("image_id")]
+    stored = roles.need(*MARKERS).fits
+    output = roles.need(next((role for role in OUTPUTS if roles.named.get(role)), "score"))
+    needs = [output._replace(fits=on_any_side(lambda name: is_output(name, roles) or stored(name), roles))]
+    if "labels" not in naming.tables:
+        label = on_any_side(lambda name: is_label(name, roles) or stored(name), roles)
+        needs.insert(0, _label_need(roles)._replace(fits=label))
+    return needs
+
+
+def check_folds(table: Table) -> None:
+    """Pooling several runs on the same cases would count each case several times, and shrink the intervals."""
+    if table.part_of_row is None or "image_id" in table:
+        return
+    ids = [name for name in IDS if name in table and (name in IDS[:3] or EXAM_ROW not in table)]
+    identified = "patient_id" in ids or "study_id" in ids
+    names = ids if identified else [name for name in ("label", *ids, MARKERS[0]) if name in table]
+    codes = np.zeros(len(table), np.intp)
+    for name in names:
+        codes = factorize(codes * len(table) + table.groups(name)[0])[0] if table.raw(name).ndim == 1 else codes
+    seen: dict[bytes, int] = {}
+    for part, name in enumerate(table.parts):
+        own = codes[table.part_of_row == part]
+        earlier = seen.setdefault((np.sort(own) if identified else own).tobytes(), part)
+        if earlier != part and len(own):
+            raise InputError(
+                f"{table.parts[earlier]} and {name} have the same {'ids' if identified else 'labels in the same order'}"
+                ", so they seem to be runs on the same cases, not folds. Pooling would count each case again. "
+                "Summarize runs with `monai-mammo table` or mm.summarize. If they are different cases, add a column of "
+                "image ids."
+            )
+
+
+def check_one_model(table: Table, naming: Naming) -> None:
+    """`score_0` and `score_1` may be two classes, but also two models or two heads."""
+    if not table.classes or "score" not in table or "score" in naming.named:
+        return
+    names, scores = table.header("score").split(", "), table.raw("score")
+    several = len(names) > 2 and "label" in table and len(table.distinct("label")[1]) > 2
+    if not several and np.abs(scores.sum(axis=1) - 1).max() > SUM_TOLERANCE * len(names):
+        raise InputError(
+            f"{table.source}: {listing(names)} do not add up to 1, so they may not be the classes of one model. Name "
+            f"one of them, as in {column_option('score', names[-1])}, or all in the classes' order, as in "
+            f"{column_option('score', ','.join(names))}."
+        )
+
+
+def with_exam_ids(table: Table) -> Table:
+    """The breasts of one row are one exam, also where no id says so."""
+    if EXAM_ROW not in table:
+        return table
+    exams = len(np.unique(table.raw(EXAM_ROW)))
+    if "study_id" not in table and ("patient_id" not in table or len(table.groups("patient_id")[1]) < exams):
+        table = renamed(table, {"study_id": EXAM_ROW})
+    return table.without([EXAM_ROW])

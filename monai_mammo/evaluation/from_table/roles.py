@@ -1,0 +1,81 @@
+"""The roles that the columns of each table can have, and the `columns` option that names them."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from monai_mammo.errors import InputError, column_option, unknown
+from monai_mammo.evaluation.cases import IDS
+from monai_mammo.evaluation.kinds.lesions import MARK_COLUMNS
+from monai_mammo.evaluation.kinds.overlap import MASK_COLUMNS
+from monai_mammo.evaluation.measures import PARTS
+from monai_mammo.tables import Table
+from monai_mammo.tables.columns import ALIASES, Roles
+
+Columns = Mapping[str, str | Sequence[str] | None]
+
+ID_ROLES = (*IDS, "breast_id")
+OUTPUTS = ("score", "logit", "prediction")
+MARKERS = tuple(part.marker for part in PARTS)  # each shows that a table has masks, lesions or the like
+STORED = tuple(dict.fromkeys((*MARKERS, *MASK_COLUMNS, *MARK_COLUMNS, "hd95", "assd")))
+SIDED = tuple(f"{side}_{role}" for role in ("label", "score", "prediction") for side in ("left", "right"))
+BOX_ROLES = ("xmin", "ymin", "xmax", "ymax", "width", "height", "x_centre", "y_centre", "class")
+# A role alone names a column in every table that has one of that name; `labels_image_id` names it in one table.
+TABLE_ROLES = {
+    "cases": ("label", *OUTPUTS, *ID_ROLES, *SIDED, *STORED),
+    "labels": ("label", *ID_ROLES, *SIDED[:2]),
+    "detections": ("image_id", "score", *BOX_ROLES),
+    "lesions": ("image_id", *BOX_ROLES),
+}
+ROLES = tuple(dict.fromkeys(role for roles in TABLE_ROLES.values() for role in roles))
+TABLE_SPECIFIC = tuple(f"{table}_{role}" for table, roles in TABLE_ROLES.items() if table != "cases" for role in roles)
+TABLE_ALIASES = {
+    "detections": {**ALIASES, "score": (*ALIASES["score"], "confidence", "conf"), "class": ("label", "category_id")},
+    "lesions": {**ALIASES, "class": ("label", "category_id")},
+}
+
+
+class Naming:
+    """The `columns` option, shared out among the tables that were given."""
+
+    def __init__(self, columns: Columns | None, tables: Collection[str]) -> None:
+        if not isinstance(columns, Mapping | None):
+            raise InputError(
+                f"columns is {columns!r:.80}. Give a dictionary, as in {column_option('score', 'model_b')}."
+            )
+        self.named = {role: _joined(name) for role, name in (columns or {}).items() if name is not None}
+        self.tables, self.found = tables, set[str]()
+        for role in self.named:
+            if role not in (*ROLES, *TABLE_SPECIFIC):
+                raise unknown("column role", role, ROLES)
+            if not self._takers(role) and not any(role.startswith(f"{table}_") for table in tables):
+                raise InputError(
+                    f"{column_option(role, self.named[role])} is for a table that was not given. Leave it out."
+                )
+
+    def _takers(self, role: str) -> list[str]:
+        takers = [table for table in self.tables if role in TABLE_ROLES[table]]
+        return ["labels"] if role.endswith("label") and "labels" in takers else takers
+
+    def roles(self, table: str) -> Roles:
+        prefix = "" if table == "cases" else f"{table}_"
+        named, preferred = {}, {}
+        for role in TABLE_ROLES[table]:
+            if prefix and prefix + role in self.named:
+                named[role] = self.named[prefix + role]
+            elif role in self.named and table in (takers := self._takers(role)):
+                only = len(takers) == 1 or not self.named[role]
+                (named if only else preferred)[role] = self.named[role]
+        return Roles(named, TABLE_ALIASES.get(table, ALIASES), prefix, preferred)
+
+    def saw(self, table: Table) -> None:
+        self.found |= {role for role, name in self.named.items() if not name or name in table}
+
+    def check_found(self) -> None:
+        """Refuse a name that could have been in several tables, and was in none."""
+        for role, name in self.named.items():
+            if role not in self.found and len(self._takers(role)) > 1:
+                raise InputError(f"none of the tables has a column {name!r}. Check {column_option(role, name)}.")
+
+
+def _joined(name: str | Sequence[str]) -> str:
+    """A list of one column per class is kept as the command line has it, with commas."""
+    return ",".join(map(str, name)) if isinstance(name, list | tuple) else str(name)
