@@ -9,8 +9,8 @@ import numpy as np
 
 from monai_mammo.errors import InputError, MammoWarning
 from monai_mammo.imaging.anatomy.locate import plan_breast
+from monai_mammo.imaging.geometry.masks import resize_mask
 from monai_mammo.imaging.geometry.plan import Plan, Shape
-from monai_mammo.imaging.geometry.rois import keep_small_regions
 from monai_mammo.imaging.io.annotations import from_json, read_boxes, read_mask
 from monai_mammo.imaging.io.decoded import DecodedImage, Facts, ReadOptions, check_whole
 from monai_mammo.imaging.io.load import DEFAULTS, read_image
@@ -113,9 +113,10 @@ def move_image(plan: Plan, image: DecodedImage, half_resolution: bool, threads: 
 
 def move_mask(plan: Plan, channels: Sequence[DecodedImage], name: str) -> list[np.ndarray]:
     """Follow a plan with each channel of a mask, and warn if the crop leaves nothing of it."""
-    planes = [plan.apply(channel, nearest=True) for channel in channels]
-    if len(channels) == 1:  # several channels are classes that exclude each other, so none may grow
-        keep_small_regions(plan, channels[0].pixels, planes[0])
+    if plan.resizes and len(channels) == 1:  # several channels may exclude each other, so none of those may grow
+        planes = [resize_mask(plan, channels[0].pixels)]
+    else:
+        planes = [plan.apply(channel, nearest=True) for channel in channels]
     if not any(map(_has_foreground, planes)) and any(_has_foreground(channel.pixels) for channel in channels):
         warnings.warn(
             f"{name}: nothing is left of the mask. It lies outside the breast. Check that it belongs to this image.",

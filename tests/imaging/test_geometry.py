@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from monai_mammo.errors import InputError
+from monai_mammo.imaging.geometry.masks import resize_mask
 from monai_mammo.imaging.geometry.plan import Plan
 from monai_mammo.imaging.geometry.restore import restore_mask
 from monai_mammo.imaging.io.decoded import DecodedImage, sample
@@ -46,6 +47,20 @@ def test_pixels_boxes_and_the_matrix_agree(seed):
     for nearest in (True, False):
         back = plan.undo(moved, nearest) >= 0.5
         assert (back & mask).sum() / (back | mask).sum() > 0.85
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_mask_is_resized_by_nearest_neighbour_and_keeps_its_specks(seed):
+    rng = np.random.default_rng(seed)
+    plan = random_plan(rng, 40, 120 if seed % 2 else 900)
+    mask = np.zeros(plan.shape, np.int16)
+    mask[:90, :80] = rng.choice([-100, 1, 2], (90, 80))
+    assert np.array_equal(resize_mask(plan, mask), plan.apply(DecodedImage(mask), nearest=True))
+    mask[150, 140] = 7
+    left, top, right, bottom = plan.move_boxes(np.array([[140.0, 150, 141, 151]]))[0]
+    assert np.argwhere(resize_mask(plan, mask) == 7).mean(0) + 0.5 == approx(
+        [(top + bottom) / 2, (left + right) / 2], abs=0.6
+    )
 
 
 STORED = '{"shape":[2,6],"crop":[0,2,2,6],"flip":true,"size":[1,2],"canvas":[2,2]}'

@@ -50,13 +50,18 @@ def resample_smooth(image: DecodedImage, crop: Box, flip: bool, out: np.ndarray,
 
 def resample_nearest(pixels: np.ndarray, flip: bool, out: np.ndarray) -> None:
     """Fill `out` with the pixel under each of its pixels' centres. Any type of value is kept as it is."""
-    rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(pixels.shape, out.shape))
-    columns = pixels.shape[1] - 1 - columns if flip else columns
+    rows, columns = nearest_places(pixels.shape, out.shape, flip)
     # Whole rows copy quickly and single columns do not, so columns are picked where there are fewer rows.
     if len(rows) < len(pixels):
         out[:] = pixels[rows].take(columns, axis=1)
     else:
         out[:] = pixels.take(columns, axis=1)[rows]
+
+
+def nearest_places(shape: tuple[int, ...], new_shape: tuple[int, ...], flip: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The old row under the centre of each new row, and the same for columns."""
+    rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(shape, new_shape))
+    return rows, shape[1] - 1 - columns if flip else columns
 
 
 def find_taps(start: float, stop: float, count: int, length: int) -> tuple[np.ndarray, np.ndarray]:
