@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from monai_mammo.stats import lesions
-from monai_mammo.stats.confusion import ratio
 from monai_mammo.stats.curves import Sweep
 from monai_mammo.stats.lesions import Marks
 
@@ -86,6 +85,8 @@ def average_precision(s: Sweep, true_boxes: np.ndarray) -> np.ndarray:
     tp = s.found.cumsum(axis=-1)
     precision = tp / np.maximum(tp + s.reached, 1e-300)
     envelope = np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
-    reached = RECALLS.searchsorted(ratio(tp, true_boxes[..., None]), "right")
+    recall = tp / np.maximum(true_boxes[..., None], 1)
+    reached = (recall * (len(RECALLS) - 1) + 0.5).astype(np.intp)  # the nearest one, which is faster than a search
+    reached += RECALLS[reached] <= recall
     total = (np.diff(reached, axis=-1, prepend=0) * envelope).sum(axis=-1)
     return np.where(true_boxes > 0, total / len(RECALLS), np.nan)

@@ -1,6 +1,7 @@
 """Measures of K classes, such as breast density or BI-RADS."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from math import isnan, nan
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from monai_mammo.errors import listing, option
-from monai_mammo.evaluation.kinds.base import Kind, Measure
+from monai_mammo.evaluation.kinds.base import Kind, Measure, Summary
 from monai_mammo.evaluation.labels import Classes
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.wording import plain
@@ -43,14 +44,26 @@ def names_of(pooled: PooledCases) -> tuple[str, ...]:
     return pooled.settings.class_names if named else ("negative", "positive")
 
 
-class ClassRanking(Kind[Sweeps]):
+class _ByClass(Kind[Summary]):
+    def adapt(self, name: str, measure: Measure, pooled: PooledCases) -> Measure | None:
+        """A mean over the classes rests on the rarest one, but varies less than that class's own value."""
+        if not self.applies(pooled):
+            return None
+        if measure.base != "in_rarest_class" or not pooled.settings.bootstrap or not len(pooled.label):
+            return measure
+        sizes = np.bincount(pooled.label)
+        shares = sizes[sizes > 0].min() / sizes[sizes > 0]
+        return replace(measure, dispersion=measure.dispersion * shares.sum() / len(shares) ** 2)
+
+
+class ClassRanking(_ByClass[Sweeps]):
     name, needs = "class_ranking", "a label, and a score for each class"
     measures = {
         "auc_macro": Measure(
             "AUC, macro",
             classes.auc_macro,
             "in_rarest_class",
-            dispersion=0.15,
+            dispersion=0.375,
             if_undefined=nan,
             percent=True,
             definition="The macro AUC is the mean AUC of each class against the rest, on the class probabilities.",
@@ -79,7 +92,7 @@ class ClassRanking(Kind[Sweeps]):
         )
 
 
-class ClassDecisions(Kind[Matrix]):
+class ClassDecisions(_ByClass[Matrix]):
     name, needs, stepwise = "classes", "a label, and scores or a predicted class", True
     measures = {
         "accuracy": Measure("Accuracy", classes.accuracy, "total", percent=True),
@@ -87,7 +100,6 @@ class ClassDecisions(Kind[Matrix]):
             "Balanced accuracy",
             classes.balanced_accuracy,
             "in_rarest_class",
-            dispersion=0.25,
             percent=True,
             definition="Balanced accuracy is the mean sensitivity of the classes that occur.",
         ),
@@ -96,7 +108,6 @@ class ClassDecisions(Kind[Matrix]):
             "F1, macro",
             classes.f1_macro,
             "in_rarest_class",
-            dispersion=0.25,
             percent=True,
             definition="Macro F1 is the mean F1 of the classes that occur or are predicted.",
         ),
