@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monai_mammo.evaluation.wording import p_value
 from monai_mammo.tables.grid import Grid, Printable
 from monai_mammo.tables.spreadsheet import csv_rows
 
@@ -35,10 +36,6 @@ def _span(interval: tuple[float, float]) -> str:
     return "{:.4f} to {:.4f}".format(*interval)
 
 
-def _p(value: float) -> str:
-    return "<0.0001" if value < 0.0001 else f"{value:.4f}"
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class ReaderStudy(Printable):
     """The result of `reader_study`. It prints as tables, and exports like a `Result`.
@@ -60,10 +57,10 @@ class ReaderStudy(Printable):
 
     Example:
         >>> import monai_mammo as mm
-        >>> table = {"label": [0, 0, 1, 1], "ai": [0.1, 0.2, 0.3, 0.4], "r1": [1, 3, 2, 5], "r2": [3, 2, 1, 4]}
+        >>> table = {"label": [0, 0, 1, 1], "ai": [0.1, 0.3, 0.2, 0.4], "r1": [1, 3, 2, 5], "r2": [3, 2, 1, 4]}
         >>> model, readers = mm.reader_study(table, readers=["r1", "r2"], model="ai").arms
         >>> model.value, readers.readers
-        (1.0, {'r1': 0.75, 'r2': 0.5})
+        (0.75, {'r1': 0.75, 'r2': 0.5})
     """
 
     measure: str
@@ -87,7 +84,7 @@ class ReaderStudy(Printable):
     def grids(self) -> list[Grid]:
         label = MEASURE_LABELS[self.measure]
         rows = [[arm.name, f"{arm.value:.4f}", _span(arm.interval), ""] for arm in self.arms]
-        rows.append(["Difference", f"{self.difference:.4f}", _span(self.interval), _p(self.p_value)])
+        rows.append(["Difference", f"{self.difference:.4f}", _span(self.interval), p_value(self.p_value)])
         title = f"{self.arms[0].name} against {self.arms[1].name}"
         human = [arm for arm in self.arms if len(arm.readers) > 1]
         each = [[name, *(f"{arm.readers[name]:.4f}" for arm in human)] for name in human[0].readers]
@@ -103,7 +100,7 @@ class ReaderStudy(Printable):
             shown = "shown" if self.non_inferior else "not shown"
             remarks.append(
                 f"Non-inferiority of {self.arms[0].name} with a margin of {self.margin:g} is {shown}: the one-sided "
-                f"p-value is {_p(self.p_non_inferiority)}, and the limit is 0.025."
+                f"p-value is {p_value(self.p_non_inferiority)}, and the limit is 0.025."
             )
         return [*remarks, *(f"Warning: {text}" for text in self.warnings)]
 

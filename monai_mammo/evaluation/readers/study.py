@@ -1,15 +1,17 @@
 """A model against radiologists, or two modalities, by the method of Obuchowski, Rockette and Hillis."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
 from monai_mammo.errors import InputError, MammoWarning, column_option, listing, option, unknown
 from monai_mammo.evaluation.levels import group_codes
-from monai_mammo.evaluation.readers.readings import UNITS, Readings, read_readings
+from monai_mammo.evaluation.readers.readings import ROLES, UNITS, Readings, read_readings
 from monai_mammo.evaluation.readers.result import MEASURE_LABELS, Arm, ReaderStudy
+from monai_mammo.evaluation.result_warnings import unused_ids
+from monai_mammo.evaluation.scores import DEFAULT_THRESHOLD, are_probabilities
 from monai_mammo.stats.intervals import wald_test
 from monai_mammo.stats.reader_study import Jackknife, jackknife_auc, jackknife_proportion, reader_mean
 from monai_mammo.tables import TableSource
@@ -57,8 +59,8 @@ def _units(readings: Readings, measure: ReaderMeasure) -> tuple[np.ndarray, str]
 
 def _threshold(name: str, scores: np.ndarray, given: float | None, flag: str) -> float:
     low, high = scores.min(), scores.max()
-    if given is None and low >= 0 and high <= 1:
-        return 0.5
+    if given is None and are_probabilities(low, high):
+        return DEFAULT_THRESHOLD
     if given is None or not low < given <= high:
         problem = "are not probabilities" if given is None else f"all lie on one side of the threshold {given:g}"
         raise InputError(
@@ -74,6 +76,14 @@ def _jackknife(
     if threshold is None:
         return jackknife_auc(label, scores, unit)
     return jackknife_proportion(label == (measure == "sensitivity"), (scores >= threshold) == label, unit)
+
+
+def _warnings(readings: Readings, arms: Sequence[Arm]) -> Iterator[str]:
+    if not any(role in readings.cases for role in UNITS):
+        yield from unused_ids(readings.cases, [*readings.readers, *ROLES])
+    for arm in arms:
+        if arm.interval[0] == arm.interval[1]:
+            yield f"the result of {arm.name!r} is the same without any one patient, so its interval has no width."
 
 
 def reader_study(
@@ -115,10 +125,10 @@ def reader_study(
 
     Example:
         >>> import monai_mammo as mm
-        >>> table = {"label": [0, 0, 1, 1], "ai": [0.1, 0.2, 0.3, 0.4], "r1": [1, 3, 2, 5], "r2": [3, 2, 1, 4]}
+        >>> table = {"label": [0, 0, 1, 1], "ai": [0.1, 0.3, 0.2, 0.4], "r1": [1, 3, 2, 5], "r2": [3, 2, 1, 4]}
         >>> study = mm.reader_study(table, readers=["r1", "r2"], model="ai")
         >>> study.difference, study.p_value > 0.05
-        (0.375, True)
+        (0.125, True)
     """
     if measure not in MEASURE_LABELS:
         raise unknown("measure for a reader study", measure, MEASURE_LABELS)
@@ -161,8 +171,8 @@ def reader_study(
         f"degrees of freedom. The jackknife leaves out each of {units:,} {word}s in turn.",
         *readings.cases.notes,
     ]
-    cautions: list[str] = []
-    for text in cautions:
+    doubts = list(_warnings(readings, arms))
+    for text in doubts:
         warnings.warn(text, MammoWarning, stacklevel=2)
     return ReaderStudy(
         measure=measure,
@@ -176,5 +186,5 @@ def reader_study(
         p_non_inferiority=p_margin,
         label=label,
         notes=notes,
-        warnings=cautions,
+        warnings=doubts,
     )
