@@ -29,9 +29,9 @@ class AlignBoxesd(MapTransform):
 
     Example:
         >>> import torch
+        >>> import monai_mammo as mm
         >>> from monai.transforms import Compose, Flipd
-        >>> from monai_mammo import CropBreastd
-        >>> steps = Compose([CropBreastd("image"), Flipd("image", spatial_axis=1), AlignBoxesd("boxes")])
+        >>> steps = Compose([mm.CropBreastd("image"), Flipd("image", spatial_axis=1), mm.AlignBoxesd("boxes")])
         >>> steps({"image": torch.zeros(1, 80, 100), "boxes": [[10, 5, 20, 15]]})["boxes"]
         [[80.0, 5.0, 90.0, 15.0]]
     """

@@ -22,8 +22,9 @@ class Clahe(Transform):
 
     Example:
         >>> import torch
+        >>> import monai_mammo as mm
         >>> dim = 0.4 + 0.1 * torch.rand(1, 256, 256)
-        >>> bool(Clahe()(dim).std() > 2 * dim.std())
+        >>> bool(mm.Clahe()(dim).std() > 2 * dim.std())
         True
     """
 
@@ -58,7 +59,8 @@ class Clahed(EachImage):
 
     Example:
         >>> import torch
-        >>> tuple(Clahed("image", tiles=4)({"image": torch.rand(1, 64, 48)})["image"].shape)
+        >>> import monai_mammo as mm
+        >>> tuple(mm.Clahed("image", tiles=4)({"image": torch.rand(1, 64, 48)})["image"].shape)
         (1, 64, 48)
     """
 

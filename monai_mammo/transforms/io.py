@@ -49,8 +49,9 @@ class LoadMammogram(Transform):
 
     Example:
         >>> import cv2, numpy as np
+        >>> import monai_mammo as mm
         >>> _ = cv2.imwrite("gray.png", np.full((40, 30), 51, np.uint8))
-        >>> image = LoadMammogram()("gray.png")
+        >>> image = mm.LoadMammogram()("gray.png")
         >>> tuple(image.shape), round(float(image.max()), 3)
         ((1, 40, 30), 0.2)
     """
@@ -183,8 +184,9 @@ class LoadMammogramd(ImagesAndMasks):
 
     Example:
         >>> import cv2, numpy as np
+        >>> import monai_mammo as mm
         >>> _ = cv2.imwrite("gray.png", np.full((40, 30), 51, np.uint8))
-        >>> item = LoadMammogramd(["image", "mask"])({"image": "gray.png", "mask": {"box": [0, 0, 5, 2]}})
+        >>> item = mm.LoadMammogramd(["image", "mask"])({"image": "gray.png", "mask": {"box": [0, 0, 5, 2]}})
         >>> tuple(item["mask"].shape), int(item["mask"].sum())
         ((1, 40, 30), 10)
     """

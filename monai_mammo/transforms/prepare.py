@@ -41,9 +41,10 @@ class PrepareMammogram(GeometricTransform):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> image = synthetic_mammogram(np.random.default_rng(0), (200, 160)).image[None]  # or the path of a file
-        >>> tuple(PrepareMammogram(size=64, channels=3)(image).shape)
+        >>> tuple(mm.PrepareMammogram(size=64, channels=3)(image).shape)
         (3, 64, 64)
     """
 
@@ -116,9 +117,10 @@ class PrepareMammogramd(GeometricTransformd):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (200, 160), lesion=True)
-        >>> prepare = PrepareMammogramd(["image", "mask"], size=64)
+        >>> prepare = mm.PrepareMammogramd(["image", "mask"], size=64)
         >>> item = prepare({"image": view.image[None], "mask": view.lesion[None]})
         >>> tuple(item["mask"].shape), tuple(prepare.inverse(item)["mask"].shape)
         ((1, 64, 64), (1, 200, 160))

@@ -23,9 +23,10 @@ class BreastMask(Transform):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
-        >>> BreastMask()(view.image[None]).unique().tolist()
+        >>> mm.BreastMask()(view.image[None]).unique().tolist()
         [0.0, 1.0]
     """
 
@@ -40,9 +41,10 @@ class RemoveArtifacts(Transform):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
-        >>> clean = RemoveArtifacts()(view.image[None])[0].numpy()
+        >>> clean = mm.RemoveArtifacts()(view.image[None])[0].numpy()
         >>> bool(view.image[view.label].any()), bool(clean[view.label].any())
         (True, False)
     """
@@ -57,9 +59,10 @@ class PectoralMask(Transform):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
-        >>> [bool(PectoralMask()(view.image[None], view=name).any()) for name in ("MLO", "CC")]
+        >>> [bool(mm.PectoralMask()(view.image[None], view=name).any()) for name in ("MLO", "CC")]
         [True, False]
     """
 
@@ -74,9 +77,10 @@ class RemovePectoral(Transform):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
-        >>> bool(RemovePectoral()(view.image[None], view="MLO").sum() < view.image.sum())
+        >>> bool(mm.RemovePectoral()(view.image[None], view="MLO").sum() < view.image.sum())
         True
     """
 
@@ -96,9 +100,10 @@ class BreastMaskd(EachImage):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
-        >>> list(BreastMaskd("image", new_keys="breast")({"image": view.image[None]}))
+        >>> list(mm.BreastMaskd("image", new_keys="breast")({"image": view.image[None]}))
         ['image', 'breast']
     """
 
@@ -117,9 +122,10 @@ class RemoveArtifactsd(EachImage):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
-        >>> tuple(RemoveArtifactsd("image")({"image": view.image[None]})["image"].shape)
+        >>> tuple(mm.RemoveArtifactsd("image")({"image": view.image[None]})["image"].shape)
         (1, 400, 320)
     """
 
@@ -145,9 +151,10 @@ class PectoralMaskd(_WithView):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
-        >>> item = PectoralMaskd("image", new_keys="muscle")({"image": view.image[None], "view": "MLO"})
+        >>> item = mm.PectoralMaskd("image", new_keys="muscle")({"image": view.image[None], "view": "MLO"})
         >>> bool(item["muscle"].any())
         True
     """
@@ -167,9 +174,10 @@ class RemovePectorald(_WithView):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (400, 320))
-        >>> item = RemovePectorald("image")({"image": view.image[None], "view": "CC"})
+        >>> item = mm.RemovePectorald("image")({"image": view.image[None], "view": "CC"})
         >>> np.array_equal(item["image"][0], view.image)
         True
     """

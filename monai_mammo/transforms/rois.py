@@ -39,7 +39,8 @@ class ExtractRois(Transform):
 
     Example:
         >>> import torch
-        >>> crops = ExtractRois(count=2, size=32)(torch.rand(1, 200, 160), [[50, 60, 70, 70]])
+        >>> import monai_mammo as mm
+        >>> crops = mm.ExtractRois(count=2, size=32)(torch.rand(1, 200, 160), [[50, 60, 70, 70]])
         >>> tuple(crops.shape), crops.meta["roi_valid"].tolist()
         ((2, 1, 32, 32), [True, False])
     """
@@ -110,7 +111,8 @@ class ExtractRoisd(EachImage):
 
     Example:
         >>> import torch
-        >>> item = ExtractRoisd("image", count=1)({"image": torch.rand(1, 200, 160), "boxes": [[50, 60, 70, 70]]})
+        >>> import monai_mammo as mm
+        >>> item = mm.ExtractRoisd("image", count=1)({"image": torch.rand(1, 200, 160), "boxes": [[50, 60, 70, 70]]})
         >>> item["roi_boxes"].tolist()
         [[30.0, 35.0, 90.0, 95.0]]
     """

@@ -39,7 +39,8 @@ class SaveMaskd(MapTransform):
 
     Example:
         >>> import os, torch
-        >>> _ = SaveMaskd("pred", "masks")({"pred": torch.ones(1, 4, 4), "image_id": "P1-L-CC"})
+        >>> import monai_mammo as mm
+        >>> _ = mm.SaveMaskd("pred", "masks")({"pred": torch.ones(1, 4, 4), "image_id": "P1-L-CC"})
         >>> os.listdir("masks")
         ['P1-L-CC.mask.png']
     """

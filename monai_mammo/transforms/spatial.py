@@ -16,9 +16,10 @@ class OrientBreast(GeometricTransform):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> image = synthetic_mammogram(np.random.default_rng(0), (200, 160), side="R").image[None]
-        >>> np.array_equal(OrientBreast()(image), image[:, :, ::-1])
+        >>> np.array_equal(mm.OrientBreast()(image), image[:, :, ::-1])
         True
     """
 
@@ -31,9 +32,10 @@ class CropBreast(GeometricTransform):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> image = synthetic_mammogram(np.random.default_rng(0), (200, 160)).image[None]
-        >>> CropBreast()(image).shape[2] < 160
+        >>> mm.CropBreast()(image).shape[2] < 160
         True
     """
 
@@ -53,9 +55,10 @@ class OrientBreastd(GeometricTransformd):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (200, 160), side="R", lesion=True)
-        >>> OrientBreastd("image")({"image": view.image[None], "boxes": [[140, 80, 150, 90]]})["boxes"]
+        >>> mm.OrientBreastd("image")({"image": view.image[None], "boxes": [[140, 80, 150, 90]]})["boxes"]
         [[10.0, 80.0, 20.0, 90.0]]
     """
 
@@ -82,9 +85,10 @@ class CropBreastd(GeometricTransformd):
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
         >>> view = synthetic_mammogram(np.random.default_rng(0), (200, 160), side="R", lesion=True)
-        >>> item = CropBreastd(["image", "mask"])({"image": view.image[None], "mask": view.lesion[None]})
+        >>> item = mm.CropBreastd(["image", "mask"])({"image": view.image[None], "mask": view.lesion[None]})
         >>> item["mask"].shape == item["image"].shape
         True
     """

@@ -30,8 +30,9 @@ def restore_mask(mask: ArrayLike, geometry: Geometry, *, nearest: bool = True) -
 
     Example:
         >>> import numpy as np
+        >>> import monai_mammo as mm
         >>> row = {"geometry": '{"shape":[2,6],"crop":[0,2,2,6],"flip":true,"size":[1,2],"canvas":[2,2]}'}
-        >>> restore_mask(np.array([[1, 0], [0, 0]]), row).tolist()
+        >>> mm.restore_mask(np.array([[1, 0], [0, 0]]), row).tolist()
         [[0, 0, 0, 0, 1, 1], [0, 0, 0, 0, 1, 1]]
     """
     plan, array = _read_plan(geometry), np.asarray(to_numpy(mask))
@@ -56,8 +57,9 @@ def restore_boxes(boxes: ArrayLike, geometry: Geometry) -> np.ndarray:
         An array with one row per box.
 
     Example:
+        >>> import monai_mammo as mm
         >>> row = {"geometry": '{"shape":[2,6],"crop":[0,2,2,6],"flip":true,"size":[1,2],"canvas":[2,2]}'}
-        >>> restore_boxes([[0, 0, 1, 1, 0.9]], row).tolist()
+        >>> mm.restore_boxes([[0, 0, 1, 1, 0.9]], row).tolist()
         [[4.0, 0.0, 6.0, 2.0, 0.9]]
     """
     return _read_plan(geometry).move_boxes(read_boxes(to_numpy(boxes), "the image"), back=True)
