@@ -1,4 +1,4 @@
-"""Print how well the transforms find the anatomy of real mammograms. ``MONAI_MAMMO_DATA`` names the data folder."""
+"""Print how well the transforms find the anatomy of real mammograms. `MONAI_MAMMO_DATA` names the data folder."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,10 +11,11 @@ from tqdm import tqdm
 import monai_mammo as mm
 from benchmarks.data import cbis_files, data_folder, unpack_mias
 from monai_mammo.datasets.mias import parse
-from monai_mammo.imaging.io.decoded import sample
+from monai_mammo.imaging.io.decoded import ReadOptions, sample
 from monai_mammo.imaging.io.load import load_image
 from monai_mammo.imaging.polarity import POLARITY_SIZE, is_negative
 
+MASK = ReadOptions(mask=True)
 MUSCLE = 255  # in the DDSM labels
 OUTSIDE_THE_BREAST = "mdb212"  # its lesion, by the published coordinates
 
@@ -38,7 +39,7 @@ def noisy(image: np.ndarray) -> np.ndarray:
 
 def compressed(image: np.ndarray) -> np.ndarray:
     file = cv2.imencode(".jpg", cv2.convertScaleAbs(image, alpha=255), [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
-    return cv2.imdecode(file, cv2.IMREAD_GRAYSCALE) / np.float32(255)
+    return np.asarray(cv2.imdecode(file, cv2.IMREAD_GRAYSCALE), np.float32) / 255
 
 
 # Other scanners and windows. None moves a pixel, so the true masks hold wherever no frame hides them.
@@ -125,7 +126,7 @@ def digital_views(data: Path) -> dict[str, np.ndarray]:
 
 
 def breast_lost(image: np.ndarray, change: Callable = CHANGES["as published"]) -> float:
-    """The fraction of a digital view's breast that ``RemoveArtifacts`` erases.
+    """The fraction of a digital view's breast that `RemoveArtifacts` erases.
 
     The breast is the largest connected area that is brighter than 1% in the published image.
     """
@@ -135,10 +136,10 @@ def breast_lost(image: np.ndarray, change: Callable = CHANGES["as published"]) -
 
 
 def masses_lost(data: Path) -> dict[str, float]:
-    """The fraction of the lesion pixels of each CBIS-DDSM film that ``RemoveArtifacts`` erases."""
+    """The fraction of the lesion pixels of each CBIS-DDSM film that `RemoveArtifacts` erases."""
     lost = {}
     for path in _mass_films(data):
-        image, lesion = load_image(path), cv2.imread(str(path.with_name(f"{path.stem}_mask.png")), 0) > 0
+        image, lesion = load_image(path), load_image(path.with_name(f"{path.stem}_mask.png"), MASK) > 0
         lost[path.stem] = float(np.mean((apply(mm.RemoveArtifacts(), image) != image)[lesion]))
     return lost
 

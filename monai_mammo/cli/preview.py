@@ -1,4 +1,4 @@
-"""``monai-mammo preview``: contact sheets of mammograms, before and after preparation."""
+"""`monai-mammo preview`: contact sheets of mammograms, before and after preparation."""
 
 import argparse
 import os
@@ -32,12 +32,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--voi-index", type=int, default=0, help="which table or window (default: 0)")
     parser.add_argument("--frame", type=int, help="the frame to show of a file that has several")
     parser.add_argument("--bits", type=int, help="the bits that a 16-bit PNG or TIFF file uses")
+    parser.add_argument(
+        "--invert", action=argparse.BooleanOptionalAction, help="invert every image, or none (default: the negatives)"
+    )
     parser.add_argument("--allow-raw", action="store_true", help="show FOR PROCESSING files too")
 
 
 def run(args: argparse.Namespace) -> int:
     check_whole("--size", args.size, *SIZES)
-    options = ReadOptions(args.voi, args.voi_index, args.frame, args.allow_raw, args.bits)
+    options = ReadOptions(
+        voi=args.voi,
+        voi_index=args.voi_index,
+        frame=args.frame,
+        allow_raw=args.allow_raw,
+        bits=args.bits,
+        invert=args.invert,
+    )
     files = list(
         dict.fromkeys(file for given in args.files for file in (images_in(given) if given.is_dir() else [given]))
     )

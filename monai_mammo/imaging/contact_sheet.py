@@ -28,19 +28,19 @@ PAPER, INK = (48, 48, 52), (235, 235, 235)
 
 @dataclass(frozen=True)
 class Entry:
-    """One file on a sheet. ``picture`` is RGB, and None if the file could not be read."""
+    """One file on a sheet. `picture` is RGB, and None if the file could not be read."""
 
     name: str
     finding: str = "not read"
     picture: np.ndarray | None = None
 
 
-def draw_entry(name: str, scan: DecodedImage, size: int) -> Entry:
-    """The pictures before and after, each ``size`` pixels square, and what was found in words."""
-    found, plan = locate_breast(scan), plan_breast(scan)
-    whole = Plan.cut(scan.shape).fitted((size, size))
+def draw_entry(name: str, image: DecodedImage, size: int) -> Entry:
+    """The pictures before and after, each `size` pixels square, and what was found in words."""
+    found, plan = locate_breast(image), plan_breast(image)
+    whole = Plan.cut(image.shape).fitted((size, size))
     before, after = (
-        cv2.cvtColor(cv2.convertScaleAbs(step.apply(scan), alpha=255), cv2.COLOR_GRAY2RGB)
+        cv2.cvtColor(cv2.convertScaleAbs(step.apply(image), alpha=255), cv2.COLOR_GRAY2RGB)
         for step in (whole, plan.fitted((size, size)))
     )
     before[whole.size[0] :] = before[:, whole.size[1] :] = PAPER
@@ -49,13 +49,15 @@ def draw_entry(name: str, scan: DecodedImage, size: int) -> Entry:
         top, left, bottom, right = plan.crop
         box = np.rint(whole.move_boxes(np.array([[left, top, right, bottom]]))[0]).astype(int)
         cv2.rectangle(before, box[:2].tolist(), (box[2:] - 1).tolist(), CROP)
-        view = scan.facts.view
-        muscle = np.zeros(whole.size) if view in FROM_ABOVE_OR_BELOW else find_pectoral(scan.image(), view == "MLO")
+        view = image.facts.view
+        muscle = np.zeros(whole.size) if view in FROM_ABOVE_OR_BELOW else find_pectoral(image.image(), view == "MLO")
         for mask, colour in ((found.unmirror(found.breast.mask), BREAST), (muscle, MUSCLE)):
             cv2.drawContours(before, outlines(full_mask(mask, whole.size)), -1, colour)
         finding = f"chest wall on the {'right' if plan.flip else 'left'}, {'muscle' if muscle.any() else 'no muscle'}"
     gap = np.full((size, GAP // 2, 3), PAPER, np.uint8)
-    return Entry(name, f"{scan.shape[0]} x {scan.shape[1]}, {finding}", np.hstack([before, gap, after]))
+    if image.facts.inverted:
+        finding += ", inverted"
+    return Entry(name, f"{image.shape[0]} x {image.shape[1]}, {finding}", np.hstack([before, gap, after]))
 
 
 def draw_sheet(entries: Sequence[Entry], size: int) -> bytes:

@@ -20,7 +20,7 @@ from monai_mammo.imaging.anatomy.shapes import (
 )
 
 POLARITY_SIZE = 128
-"""The long side, in pixels, of the copy that ``is_negative`` is meant for."""
+"""The long side, in pixels, of the copy that `is_negative` is meant for."""
 
 NEAR, FLAT = 24, 3  # gray levels of 255: how far a background may be from white or black, and vary between neighbours
 

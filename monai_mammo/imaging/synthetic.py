@@ -10,9 +10,9 @@ from monai_mammo.errors import unknown
 
 @dataclass(frozen=True)
 class SyntheticView:
-    """A synthetic view: a float32 ``image`` in [0, 1], tissue bright, and boolean masks of its shape.
+    """A synthetic view: a float32 `image` in [0, 1], tissue bright, and boolean masks of its shape.
 
-    ``breast`` includes ``muscle``. ``label`` marks the burnt-in text.
+    `breast` includes `muscle`. `label` marks the burnt-in text.
     """
 
     image: np.ndarray
@@ -36,10 +36,19 @@ def synthetic_mammogram(
     Args:
         rng: the only source of randomness.
         shape: rows and columns.
-        side: ``"L"`` has the chest wall on the left, ``"R"`` on the right.
-        view: ``"MLO"`` has a pectoral muscle, ``"CC"`` has none.
+        side: `"L"` has the chest wall on the left, `"R"` on the right.
+        view: `"MLO"` has a pectoral muscle, `"CC"` has none.
         label: burn the side and the view into the free top corner.
         lesion: add a bright, lobed mass.
+
+    Returns:
+        The image and its true masks.
+
+    Example:
+        >>> import numpy as np
+        >>> view = synthetic_mammogram(np.random.default_rng(0), view="CC", lesion=True)
+        >>> view.image.shape, bool(view.lesion.any()), bool(view.muscle.any())
+        ((256, 208), True, False)
     """
     for kind, given, valid in (("side", side, ("L", "R")), ("view", view, ("CC", "MLO"))):
         if given not in valid:
@@ -97,7 +106,7 @@ def _texture(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
 
 
 def _mass(rng: np.random.Generator, dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
-    """Positive inside a lobed disc around the origin of ``dx`` and ``dy``."""
+    """Positive inside a lobed disc around the origin of `dx` and `dy`."""
     dx = dx * (dx.size / dy.size)
     lobes = 1 + 0.12 * np.sin(int(rng.integers(3, 7)) * np.arctan2(dy, dx) + rng.uniform(0, 2 * np.pi))
     return 1 - np.sqrt(dx**2 + dy**2) / (rng.uniform(0.035, 0.06) * lobes)

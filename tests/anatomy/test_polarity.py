@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+import monai_mammo as mm
 from benchmarks.quality import compressed, looks_negative
 from monai_mammo.imaging.synthetic import synthetic_mammogram
 from tests.anatomy.phantoms import PHANTOMS
@@ -32,6 +33,15 @@ CHANGES = {
 def test_only_the_inverse_of_a_view_is_a_negative(change):
     for image in (*(view.image for view in views()), PHANTOMS["a bright disc at the skin"]):
         assert looks_negative(change(1 - image)) and not looks_negative(change(image))
+
+
+def test_a_negative_file_with_black_padding_is_prepared_like_its_positive(tmp_path):
+    view = cv2.convertScaleAbs(next(views()).image, alpha=255)
+    view = view[:, : np.flatnonzero(view[256]).max() + 20]
+    cv2.imwrite(str(tmp_path / "positive.png"), view)
+    cv2.imwrite(str(tmp_path / "negative.png"), np.pad(255 - view, ((0, 0), (80, 80))))
+    positive, negative = (mm.PrepareMammogram(128)(tmp_path / f"{name}.png") for name in ("positive", "negative"))
+    assert (positive - negative).abs().mean() < 0.01 and negative.max() <= positive.max() + 0.02
 
 
 def test_a_black_background_inside_a_white_frame_is_no_negative():

@@ -41,6 +41,14 @@ def test_a_sheet_shows_the_outlines_and_the_turned_breast(tmp_path, capsys):
     assert after[:, :40].mean() > 80 and after[:, -40:].max() == 0
 
 
+def test_a_negative_is_inverted_and_reported_unless_refused(tmp_path, capsys):
+    cv2.imwrite("negative.png", 255 - cv2.imread(str(write_view(tmp_path / "view.png", side="R")), 0))
+    assert main(["preview", "negative.png"]) == 0
+    assert "chest wall on the right, muscle, inverted" in capsys.readouterr().out
+    assert main(["preview", "negative.png", "--no-invert"]) == 0
+    assert "inverted" not in capsys.readouterr().out
+
+
 def test_a_bad_file_is_named_and_the_sheet_is_kept(tmp_path):
     good = write_view(tmp_path / "good.png")
     (tmp_path / "cut.png").write_bytes(good.read_bytes()[:500])

@@ -114,4 +114,5 @@ def test_any_pixels_give_masks_of_their_shape():
         rows, columns = np.exp(rng.uniform(0, 5.8, 2)).astype(int)
         blocks = rng.random(rng.integers(1, 9, 2), np.float32)
         image = cv2.resize(blocks * (blocks > rng.random()), (columns, rows), interpolation=rng.integers(2))
+        image = np.pad(image, rng.integers(0, 60, (2, 2)) * rng.integers(2), constant_values=rng.integers(2))
         assert find_kept(image).shape == find_pectoral(image, oblique=True).shape == image.shape

@@ -22,7 +22,7 @@ def find_kept(image: np.ndarray) -> np.ndarray:
 
 
 def _with_rim(small: np.ndarray, breast: Breast) -> np.ndarray:
-    """The pixels of ``small`` to keep, as booleans: the breast, and a rim that protects its faint skin line.
+    """The pixels of `small` to keep, as booleans: the breast, and a rim that protects its faint skin line.
 
     What is brighter than the darkest quarter of the breast and lies in that rim is no skin, but a label or a frame.
     Behind the chest wall the whole rim stays, because a lesion may be cut off there.

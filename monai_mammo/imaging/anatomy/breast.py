@@ -12,7 +12,7 @@ from monai_mammo.imaging.anatomy.margins import Window, film_window, unpadded_wi
 from monai_mammo.imaging.anatomy.shapes import MIN_SIDE, above, quantiles
 
 WORK_SIZE = 256
-"""The long side, in pixels, of the copy that ``find_breast`` is meant for."""
+"""The long side, in pixels, of the copy that `find_breast` is meant for."""
 
 MARGIN = 0.02  # around the box, as a fraction of the long side inside any padding or frame
 
@@ -39,7 +39,7 @@ class Breast:
 
 
 def find_breast(small: np.ndarray) -> Breast:
-    """Find the breast in a 2-D float32 image in [0, 1], tissue bright, whose long side is near ``WORK_SIZE``."""
+    """Find the breast in a 2-D float32 image in [0, 1], tissue bright, whose long side is near `WORK_SIZE`."""
     found = None
     if min(small.shape) >= MIN_SIDE:
         raw, black = _stretch(small)
@@ -49,7 +49,7 @@ def find_breast(small: np.ndarray) -> Breast:
 
 
 def full_mask(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A small mask enlarged to ``shape``, as uint8 0/1 with a smooth outline."""
+    """A small mask enlarged to `shape`, as uint8 0/1 with a smooth outline."""
     soft = cv2.GaussianBlur(above(mask.astype(np.uint8), 0), (3, 3), 0)
     full = cv2.resize(soft, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
     return cv2.threshold(full, 127, 1, cv2.THRESH_BINARY, dst=full)[1]
@@ -82,7 +82,7 @@ def _on_film(raw: np.ndarray, gray: np.ndarray, black: float) -> Breast | None:
 
 
 def _placed(outline: np.ndarray, on_right: bool, raw: np.ndarray, window: Window, on_film: bool) -> Breast:
-    """The breast in the whole image ``raw``, from its ``outline`` in a ``window`` of it."""
+    """The breast in the whole image `raw`, from its `outline` in a `window` of it."""
     mask = np.zeros_like(raw)
     mask[window] = outline
     rows, columns = mask.shape

@@ -27,6 +27,7 @@ CLEAR = 20  # a single pixel this far above the background is no noise or compre
 
 SHARP, FAINT = 0.25, 0.1  # the usual step at the skin, or the least one if the outline is smooth and round
 SMOOTH, RAGGED = 1.2, 1.3  # an outline's length over its convex hull's
+HOLLOW = 1.12  # the most that a convex hull may multiply the area by
 FREE, ROUND = 0.02, 0.15  # the fraction of its box that any breast leaves free, and that a round one does
 
 # Lengths, as fractions of the image's long side.
@@ -60,12 +61,14 @@ def find_body(raw: np.ndarray, gray: np.ndarray) -> np.ndarray | None:
         return None
     if turns < RAGGED:
         return body
-    if noise:
-        return None
-    # A steep window turns fat black, and leaves only pieces of the skin line.
+    return None if noise else _repaired(seen)
+
+
+def _repaired(seen: np.ndarray) -> np.ndarray | None:
+    """The body where a steep window turns fat black and leaves only pieces of the skin line; None if it is fog."""
     body = largest(closed(seen, pixels(GAP, seen)))
-    body = hull(body) if winding(body) > RAGGED else body
-    return body if _free_corners(body, seen) >= FREE else None
+    whole = hull(body) if winding(body) > RAGGED else body
+    return whole if area(whole) < HOLLOW * area(body) and _free_corners(whole, seen) >= FREE else None
 
 
 def _free_corners(body: np.ndarray, seen: np.ndarray) -> float:

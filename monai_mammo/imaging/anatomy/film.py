@@ -1,6 +1,6 @@
 """The breast on a scanned film, with its fog, labels and tape.
 
-A threshold well above the background gives the bulk of the breast, and an opening parts it from labels and tape.
+A threshold well above the background gives the bulk of the breast, and an opening separates it from labels and tape.
 The skin line is far fainter, so it is looked for only near that bulk, against the background right there.
 """
 
@@ -27,7 +27,7 @@ SKIN, CORE, LABEL = 0.012, 0.4, 0.7
 BULK = 0.07, 0.15, 0.3  # tried in turn
 
 # Lengths, as fractions of the film's long side.
-NECK = 0.025  # half the width of the thickest thing that is parted from the bulk
+NECK = 0.025  # half the width of the thickest thing that is separated from the bulk
 RIM = 0.05  # how far the skin may lie from the bulk
 
 # An outline's length over its convex hull's: beyond the first it is repaired, and beyond the second it is no skin line.
@@ -66,7 +66,7 @@ def find_on_film(film: np.ndarray, black: float, noise: float) -> tuple[np.ndarr
 def _gray_levels(gray: np.ndarray) -> tuple[int, int]:
     """The levels of background and of tissue in a uint8 image; equal if it has only one.
 
-    Otsu's threshold parts dark from bright. Tissue is the median of the bright part. The dark part may be mostly
+    Otsu's threshold separates dark from bright. Tissue is the median of the bright part. The dark part may be mostly
     fat, so the background is its first high peak.
     """
     sample = np.ascontiguousarray(gray[::2, ::2])
@@ -120,9 +120,9 @@ def _leaks(bulk: np.ndarray) -> bool:
 
 
 def _has_background(film: np.ndarray, rough: np.ndarray, bulk: np.ndarray, contrast: int, fog: float) -> bool:
-    """Whether what is darker than ``rough`` is a background, not just the fat of a view that is all tissue.
+    """Whether what is darker than `rough` is a background, not just the fat of a view that is all tissue.
 
-    A background is even. The less there is of it, the more even it has to be, and more so if it is gray (``fog`` is
+    A background is even. The less there is of it, the more even it has to be, and more so if it is gray (`fog` is
     its level over the tissue's) or if its border is too ragged for a skin line.
     """
     rest = np.sort(film[::2, ::2][rough[::2, ::2] == 0], kind="stable")
@@ -135,7 +135,7 @@ def _has_background(film: np.ndarray, rough: np.ndarray, bulk: np.ndarray, contr
 
 
 def _local_level(film: np.ndarray, where: np.ndarray, default: int) -> np.ndarray:
-    """A smooth image through the film's values at ``where``: the fog of a scanned film is not even."""
+    """A smooth image through the film's values at `where`: the fog of a scanned film is not even."""
     step = max(1, max(film.shape) // 48)
     weights = where[::step, ::step].astype(np.float32) / 255
     sigma = RIM * max(weights.shape)

@@ -18,7 +18,7 @@ BEHIND = 0.015  # how much of a film's clear edge stays at the chest wall, as a 
 
 @dataclass(frozen=True)
 class BreastLocation:
-    """The breast in ``small``, which is a sample of the image and, if ``mirrored``, its mirror image."""
+    """The breast in `small`, which is a sample of the image and, if `mirrored`, its mirror image."""
 
     small: np.ndarray
     breast: Breast
@@ -36,7 +36,7 @@ class BreastLocation:
         return self.breast.found and width > height
 
     def unmirror(self, mask: np.ndarray) -> np.ndarray:
-        """A mask of ``small``, the way round that the image is."""
+        """A mask of `small`, the way round that the image is."""
         return np.ascontiguousarray(mask[:, ::-1]) if self.mirrored else mask
 
     def window(self, pixels: np.ndarray) -> Window:
@@ -48,7 +48,7 @@ class BreastLocation:
 
 
 def _clear_edge(behind: np.ndarray, shape: tuple[int, ...]) -> int:
-    """How many columns ``behind`` the chest wall stay, since a lesion that the film cuts off runs on into them.
+    """How many columns `behind` the chest wall stay, since a lesion that the film cuts off runs on into them.
 
     Padding, whose outermost column has one value throughout, holds nothing.
     """
@@ -56,13 +56,13 @@ def _clear_edge(behind: np.ndarray, shape: tuple[int, ...]) -> int:
     return min(behind.shape[1], round(BEHIND * max(shape))) if is_film else 0
 
 
-def locate_breast(scan: DecodedImage) -> BreastLocation:
+def locate_breast(image: DecodedImage) -> BreastLocation:
     """Find the breast.
 
     The search always sees the brighter half on the left. An image and its mirror image therefore get exactly mirrored
     answers, and the order of flipping and cropping cannot matter.
     """
-    small = scan.shown(sample(scan.pixels, WORK_SIZE))
+    small = image.shown(sample(image.pixels, WORK_SIZE))
     low, high = small.min(), small.max()
     if not np.isfinite(high - low):
         raise InputError("the image holds NaN or infinite values. Fix the transform that made them.")
@@ -74,20 +74,20 @@ def locate_breast(scan: DecodedImage) -> BreastLocation:
     return BreastLocation(small, find_breast(small), mirrored)
 
 
-def plan_breast(scan: DecodedImage, orient: bool = True, crop: bool = True) -> Plan:
+def plan_breast(image: DecodedImage, orient: bool = True, crop: bool = True) -> Plan:
     """The plan that puts the chest wall on the left and crops to the breast; none of it if no breast is found."""
-    found = locate_breast(scan) if orient or crop else None
+    found = locate_breast(image) if orient or crop else None
     if found is None or not found.breast.found:
-        return Plan.cut(scan.shape)
-    rows, columns = scan.shape
+        return Plan.cut(image.shape)
+    rows, columns = image.shape
     top, left, bottom, right = found.breast.box if crop else (0, 0, 1, 1)
     first, last = math.floor(left * columns), math.ceil(right * columns)
     if found.mirrored:
         first, last = columns - last, columns - first
     box = math.floor(top * rows), first, math.ceil(bottom * rows), last
     if crop and found.breast.framed:
-        box = _inside(box, found.window(scan.pixels), rows / len(scan.pixels), columns / scan.pixels.shape[1])
-    return Plan.cut(scan.shape, box, orient and found.chest_on_right)
+        box = _inside(box, found.window(image.pixels), rows / len(image.pixels), columns / image.pixels.shape[1])
+    return Plan.cut(image.shape, box, orient and found.chest_on_right)
 
 
 def _inside(box: Box, window: Window, row_scale: float, column_scale: float) -> Box:

@@ -11,7 +11,7 @@ import numpy as np
 
 from monai_mammo.imaging.anatomy.breast import WORK_SIZE, full_mask
 from monai_mammo.imaging.anatomy.locate import locate_breast
-from monai_mammo.imaging.anatomy.margins import film_window, only_inside
+from monai_mammo.imaging.anatomy.margins import film_window, only_inside, unpadded_window
 from monai_mammo.imaging.io.decoded import DecodedImage, sample
 
 HEIGHT = 160  # the breast is scaled to this many rows, so lengths below are alike for every image
@@ -41,7 +41,9 @@ def find_pectoral(image: np.ndarray, oblique: bool = False) -> np.ndarray:
     # Twice the breast's detail, so that averaging takes out noise and the muscle's outline is not coarse.
     fine = sample(image, 2 * WORK_SIZE)[:, ::facing]
     breast = full_mask(found.unmirror(found.breast.mask)[:, ::facing], fine.shape)
-    only_inside(breast, film_window(fine))
+    only_inside(breast, film_window(fine) if found.breast.on_film else unpadded_window(fine))
+    if not breast.any():
+        return np.zeros(image.shape, np.uint8)
 
     left, top, width, height = cv2.boundingRect(breast)
     box = np.s_[top : top + height, left : left + width]
@@ -95,7 +97,7 @@ def _evidence_needed(widths: np.ndarray) -> float:
 
 
 def _curve(top: np.ndarray, bow: np.ndarray, along: np.ndarray) -> np.ndarray:
-    """The column of an edge, ``along`` the way from the top (0) to the chest wall (1)."""
+    """The column of an edge, `along` the way from the top (0) to the chest wall (1)."""
     return top * (1 - along) * (1 + bow * along)
 
 
@@ -120,7 +122,7 @@ def _edge_strength(
 
 
 def _percentiles(values: np.ndarray, *percents: int) -> list[float]:
-    """As ``np.percentile`` with the midpoint method, in a fifth of its time; 0 for no values."""
+    """As `np.percentile` with the midpoint method, in a fifth of its time; 0 for no values."""
     ranked = np.sort(values) if len(values) else np.zeros(1)
     places = (percent / 100 * (len(ranked) - 1) for percent in percents)
     return [float(ranked[math.floor(place)] + ranked[math.ceil(place)]) / 2 for place in places]

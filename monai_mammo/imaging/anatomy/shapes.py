@@ -1,4 +1,4 @@
-"""Operations on small masks. They are uint8, 0 or 255, so that ``~``, ``&`` and OpenCV all take them as they are."""
+"""Operations on small masks. They are uint8, 0 or 255, so that `~`, `&` and OpenCV all take them as they are."""
 
 from functools import cache
 
@@ -9,7 +9,7 @@ MIN_SIDE = 12  # pixels; a smaller image shows no anatomy
 
 
 def above(image: np.ndarray, level: float) -> np.ndarray:
-    """The mask of a uint8 image's pixels above ``level``."""
+    """The mask of a uint8 image's pixels above `level`."""
     return cv2.threshold(image, level, 255, cv2.THRESH_BINARY)[1]
 
 
@@ -30,7 +30,7 @@ def grow(mask: np.ndarray, radius: int) -> np.ndarray:
 
 
 def shrink(mask: np.ndarray, radius: int, from_edge: bool = False) -> np.ndarray:
-    """The mask eroded by a square; from the image's edge too if ``from_edge``."""
+    """The mask eroded by a square; from the image's edge too if `from_edge`."""
     return cv2.erode(mask, _square(radius), borderType=cv2.BORDER_CONSTANT, borderValue=(0 if from_edge else 255,))
 
 
