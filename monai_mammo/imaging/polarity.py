@@ -59,7 +59,7 @@ def _without_blank_lines(gray: np.ndarray) -> np.ndarray:
 
 def _is_dense_tissue(black: np.ndarray, shape: np.ndarray) -> bool:
     """Whether an even black area lies deep in a round breast. A black background reaches a frame or several edges."""
-    edges = sum(line.any() for line in (black[1], black[-2], black[:, 1], black[:, -2]))
+    edges = sum(bool(line.any()) for line in (black[1], black[-2], black[:, 1], black[:, -2]))
     _, _, width, height = cv2.boundingRect(shape)
     return edges <= 1 and area(shape) < 0.83 * width * height and not (black & ~shrink(shape, 4)).any()
 
