@@ -7,10 +7,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from monai_mammo.cli.read_options import add_read_options, read_options
 from monai_mammo.errors import InputError
 from monai_mammo.files import check_writable, is_ours, write_files
 from monai_mammo.imaging.contact_sheet import SHEET_SIGNATURE, Entry, draw_entry, draw_sheet
-from monai_mammo.imaging.io.decoded import VOI_CHOICES, ReadOptions, check_whole
+from monai_mammo.imaging.io.decoded import ReadOptions, check_whole
 from monai_mammo.imaging.io.folders import images_in
 from monai_mammo.imaging.io.load import read_image
 
@@ -28,26 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"the first sheet; every further {PER_SHEET} files get a numbered one (default: preview.png)",
     )
     parser.add_argument("--size", type=int, default=256, help="the side of each picture in pixels (default: 256)")
-    parser.add_argument("--voi", choices=VOI_CHOICES, default="auto", help="how values become gray (default: auto)")
-    parser.add_argument("--voi-index", type=int, default=0, help="which table or window (default: 0)")
-    parser.add_argument("--frame", type=int, help="the frame to show of a file that has several")
-    parser.add_argument("--bits", type=int, help="the bits that a 16-bit PNG or TIFF file uses")
-    parser.add_argument(
-        "--invert", action=argparse.BooleanOptionalAction, help="invert every image, or none (default: the negatives)"
-    )
-    parser.add_argument("--allow-raw", action="store_true", help="show FOR PROCESSING files too")
+    add_read_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     check_whole("--size", args.size, *SIZES)
-    options = ReadOptions(
-        voi=args.voi,
-        voi_index=args.voi_index,
-        frame=args.frame,
-        allow_raw=args.allow_raw,
-        bits=args.bits,
-        invert=args.invert,
-    )
+    options = read_options(args)
     files = list(
         dict.fromkeys(file for given in args.files for file in (images_in(given) if given.is_dir() else [given]))
     )
