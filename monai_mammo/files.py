@@ -44,11 +44,15 @@ def is_ours(path: Path, signature: str = SIGNATURE) -> bool:
 def check_replaceable(path: Path, signature: str = SIGNATURE) -> None:
     """Fail if writing here would lose somebody else's file."""
     if path.is_file() and path.stat().st_size and not is_ours(path, signature):
-        raise InputError(f"{path} was not written by monai_mammo, and would be lost. Move it, or choose another place.")
+        raise not_ours(path)
+
+
+def not_ours(path: Path) -> InputError:
+    return InputError(f"{path} was not written by monai_mammo, and would be lost. Move it, or choose another place.")
 
 
 def check_writable(folder: str | Path) -> None:
-    """Make ``folder`` and fail now, before any long work, if it is read-only or its disk is full."""
+    """Make `folder` and fail now, before any long work, if it is read-only or its disk is full."""
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -1,129 +1,141 @@
-"""The one handler that gives a loop whole benchmark tables."""
+"""The one handler that gives an ignite engine whole benchmark tables."""
 
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 from ignite.engine import Engine, Events
+from monai.handlers import ClassificationSaver
+from typing_extensions import Unpack
 
-from monai_mammo.errors import InputError
-from monai_mammo.evaluation.protocols import PAPERS, Protocols
+from monai_mammo.collect.collector import Collector
+from monai_mammo.collect.options import SHOWN_DEFAULTS, LoopOptions
+from monai_mammo.errors import InputError, Interface, called_from, option
+from monai_mammo.evaluation.protocols import Protocols
 from monai_mammo.evaluation.result import Result
-from monai_mammo.handlers import hooks, loop
-from monai_mammo.handlers.ranks import rank
-from monai_mammo.handlers.saving import OutputFolder
-from monai_mammo.handlers.scorer import Scorer
+from monai_mammo.evaluation.signatures import expand_options
+from monai_mammo.handlers import listener
+from monai_mammo.handlers.announcer import Announcer, named_values
+from monai_mammo.handlers.observer import attached, move_first
 
 
+@expand_options(SHOWN_DEFAULTS)
 class MammoBenchmark:
-    """Prints each protocol's table after every epoch, and puts ``<protocol>_<measure>`` in ``engine.state.metrics``.
+    """Prints each protocol's table after every epoch, and puts `<protocol>_<measure>` in `engine.state.metrics`.
 
-    It works in ``val_handlers``, ``key_val_metric`` and ``additional_metrics``, and on any ignite engine.
+    It works in `val_handlers`, `key_val_metric` and `additional_metrics`, and on any ignite engine. Each image's own
+    values go to `engine.state.metric_details`, as `mammo_score`, `mammo_correct`, `mammo_dice` and so on.
 
     Args:
-        protocol: a protocol's name or path, or several.
+        protocol: a protocol's name or path, or several. By default the outputs decide: both papers' tables for two
+            classes or for masks, `multiclass` for more classes, and `detection` for boxes.
         engine: an engine to attach to at once.
-        output_dir: where to write ``predictions.csv``, ``result.json`` and ``report.html``.
-        report: True writes the report after every run and False never. By default it follows an evaluation, and the
-            end of training.
-        prefix: put before each metric's name, to tell two benchmarks on one engine apart.
+        output_dir: where to write `predictions.csv`, `result.json` and `report.html` after each epoch.
+        report: False leaves out `report.html`, until `write_report` is called.
+        prefix: put before each metric's name, to distinguish two benchmarks on one engine.
         verbose: whether to print the tables.
-        **options: the overrides of ``evaluate``, and the options of ``Scorer``.
+        **options: see `LoopOptions`.
 
     Attributes:
-        result: the last epoch's ``Result``; None until an epoch ends.
+        result: the last epoch's `Result`; None until an epoch ends.
+
+    Example:
+        >>> import torch, monai_mammo as mm
+        >>> from monai.engines import SupervisedEvaluator
+        >>> batch = {"image": torch.tensor([[2.0], [-1.0], [0.5]]), "label": torch.tensor([1, 0, 0])}
+        >>> benchmark = mm.MammoBenchmark(verbose=False)
+        >>> SupervisedEvaluator("cpu", [batch], torch.nn.Identity(), val_handlers=[benchmark]).run()
+        >>> benchmark.result["auc"], benchmark.result["specificity"]
+        (1.0, 0.5)
     """
+
+    _interface: ClassVar[Interface] = "python"
 
     def __init__(
         self,
-        protocol: Protocols = PAPERS,
+        protocol: Protocols = None,
         *,
         engine: Engine | None = None,
         output_dir: str | Path | None = None,
-        report: bool | None = None,
-        prefix: str = "",
-        verbose: bool = True,
-        **options: Any,
+        report: bool | None = True,
+        prefix: str | None = "",
+        verbose: bool | None = True,
+        **options: Unpack[LoopOptions],
     ) -> None:
-        self._scorer = Scorer(protocol, prefix + type(self).__name__, **options)
-        self._folder = None if output_dir is None else OutputFolder(output_dir, report)
-        self._options = options
-        self._listener = loop.Listener(self._scorer)
+        self.prefix = prefix or ""
+        with called_from(self._interface):
+            self._collector = Collector(protocol, f"{self.prefix}MammoBenchmark", options)
+        self._announcer = Announcer(self._collector, output_dir, report, verbose, self.prefix)
+        self._listener = listener.Listener(self._collector)
         self._names: list[str] = []
-        self.prefix, self.verbose = prefix, verbose
         self.result: Result | None = None
         if engine is not None:
             self.attach(engine)
 
     def attach(self, engine: Engine, name: str | None = None) -> None:
-        """Add the benchmark to an engine. With ``name``, the first protocol's primary measure goes under that too."""
+        """Add the benchmark to an engine. With `name`, the first protocol's primary measure goes under that too."""
         self._names += [name] if name else []
         if engine.has_event_handler(self._finish):
             return
-        for other in hooks.attached(engine, MammoBenchmark):
-            self._check_apart(other)
-        self._check_folder(engine)
+        with called_from(self._interface):
+            for other in attached(engine, MammoBenchmark):
+                self._check_apart(other)
+            self._check_folder(engine)
         engine.add_event_handler(Events.EPOCH_STARTED, self._start)
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self._listener.collect)
-        hooks.add_first(engine, Events.EPOCH_COMPLETED, self._finish)
-        engine.add_event_handler(Events.COMPLETED, self._end)
-
-        def without_data() -> None:
-            self._finish(engine)
-            self._end(engine)
-
-        self._listener.join_when_empty(engine, without_data)
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._collect)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._finish)
+        move_first(engine, Events.EPOCH_COMPLETED)
+        self._listener.join_when_empty(engine, lambda: self._finish(engine))
 
     def write_report(self) -> None:
-        """Write a report that was put off, without waiting for the program to end."""
-        if self._folder:
-            self._folder.write_report()
-
-    @property
-    def _leads(self) -> bool:
-        return rank() == 0 or not self._scorer.distributed
+        """Write `report.html` on the last epoch's result."""
+        self._announcer.write_report()
 
     def _check_apart(self, other: "MammoBenchmark") -> None:
-        mine, theirs = ({each.prefix + table.name for table in each._scorer.protocols} for each in (self, other))
-        alike = self._options == other._options
+        mine, theirs = (
+            {each.prefix + table.name for table in each._collector.plan.protocols} for each in (self, other)
+        )
+        alike = (self._collector.loop, self._collector.options) == (other._collector.loop, other._collector.options)
         if mine & theirs and not alike:
-            raise InputError(f"two benchmarks on one engine both write {min(mine & theirs)}_*. Give one a prefix.")
-        if (
-            self._folder
-            and other._folder
-            and self._folder.path == other._folder.path
-            and not (alike and mine == theirs)
-        ):
             raise InputError(
-                f"two benchmarks on one engine both write to {self._folder.path}. Give each its own output_dir, or "
+                f"two benchmarks on one engine both write {min(mine & theirs)}_*. Give one a {option('prefix')}."
+            )
+        folder = self._announcer.folder
+        if folder and folder == other._announcer.folder and not (alike and mine == theirs):
+            raise InputError(
+                f"two benchmarks on one engine both write to {folder}. Give each its own {option('output_dir')}, or "
                 "give one of them both protocols."
             )
 
     def _check_folder(self, engine: Engine) -> None:
-        if self._folder and self._leads:
-            self._folder.check(engine)
+        if folder := self._announcer.folder:
+            for saver in attached(engine, ClassificationSaver):
+                if Path(saver.output_dir, saver.filename).resolve() == folder / "predictions.csv":
+                    advice = f"Give another {option('output_dir')}."
+                    raise InputError(f"ClassificationSaver writes {folder / 'predictions.csv'} too. {advice}")
+            self._announcer.check_folder()
 
     def _start(self, engine: Engine) -> None:
         self.result = None
-        self._check_folder(engine)
-        self._listener.start(engine, self._listener.collect)
+        with called_from(self._interface):
+            self._check_folder(engine)
+            self._listener.start(engine, self._collect)
+
+    def _collect(self, engine: Engine) -> None:
+        with called_from(self._interface):
+            self._listener.collect(engine)
 
     def _finish(self, engine: Engine) -> None:
-        self.result = result = self._listener.result(engine)
-        if self.verbose and self._leads:
-            print(result, flush=True)
-        values = dict.fromkeys(self._names, (result.primary, result[result.primary]))
-        for section in result.sections:
-            for table in section.protocols:
-                for name in table.measures:
-                    values[f"{self.prefix}{table.name}_{name}"] = name, section.estimates[name].value
-        try:
-            for key, (name, value) in values.items():
-                loop.publish(engine, key, name, value)
-            hooks.list_in_savers(engine, values)
-        finally:  # an unusable key metric must not cost the predictions
-            if self._folder and self._leads:
-                self._folder.save(result)
-
-    def _end(self, engine: Engine) -> None:
-        if self._folder and self._leads:
-            self._folder.run_ended(engine)
+        with called_from(self._interface):
+            self.result = result = self._listener.result(engine)
+            self._announcer.announce(result)  # first, since an unusable key metric must not cost the predictions
+        values = dict.fromkeys(self._names, (result.primary, result[result.primary])) | named_values(
+            result, self.prefix
+        )
+        for name, (measure_name, value) in values.items():
+            listener.publish(engine, name, measure_name, value)
+        listener.list_in_savers(engine, list(values))
+        details = self._collector.per_row(result)
+        listener.publish_details(engine, {f"{self.prefix}mammo_{name}": rows for name, rows in details.items()})
+        for name, (measure_name, _) in values.items():
+            if measure_name in details:
+                listener.publish_details(engine, {name: details[measure_name]})

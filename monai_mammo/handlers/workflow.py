@@ -1,38 +1,65 @@
 """Add the benchmark to a bundle that nobody edits."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from monai.bundle import ConfigWorkflow
 
 from monai_mammo.errors import InputError
+from monai_mammo.handlers.benchmark import MammoBenchmark
 
 PREFIX = "mammo_"
 HANDLER_ID = "monai_mammo_benchmark"
 
 
-class MammoWorkflow(ConfigWorkflow):
-    """MONAI's ``ConfigWorkflow``, with a ``MammoBenchmark`` added to the bundle's evaluator on every rank.
+class BundleBenchmark(MammoBenchmark):
+    """The benchmark that the flag or an overlay adds. Its messages spell each option as a `--mammo_` flag."""
 
-    Run a bundle with ``--workflow_name monai_mammo.MammoWorkflow``. Each option of ``MammoBenchmark`` is a flag or a
-    config entry with ``mammo_`` before its name, as in ``--mammo_protocol sanghvi2026``. The handler goes into the
-    config, so the bundle builds its parts in the same order, and draws the same random numbers, as without it.
+    _interface = "bundle"
+
+
+TARGET = f"{BundleBenchmark.__module__}.{BundleBenchmark.__name__}"
+
+
+class MammoWorkflow(ConfigWorkflow):
+    """MONAI's `ConfigWorkflow`, with a `MammoBenchmark` added to the bundle's evaluator on every rank.
+
+    Run a bundle with `--workflow_name monai_mammo.MammoWorkflow`. Each option of `MammoBenchmark` is a flag or a
+    config entry with `mammo_` before its name, as in `--mammo_protocol sanghvi2026`. If the bundle has a benchmark of
+    its own, the options go to that one. The handler goes into the config, so the bundle builds its parts in the same
+    order, and draws the same random numbers, as without it.
 
     Args:
-        evaluator_id: the evaluator's id in the config, if it is neither ``validate#evaluator`` nor ``evaluator``.
-        *args, **kwargs: as for ``ConfigWorkflow``.
+        *args: as for `ConfigWorkflow`.
+        evaluator_id: the evaluator's id in the config, if it is neither `validate#evaluator` nor `evaluator`.
+        **kwargs: as for `ConfigWorkflow`, and the `mammo_` options.
+
+    Example:
+        >>> import json, pathlib, monai_mammo as mm
+        >>> batches = "$[{'image': torch.tensor([[2.0], [-1.0]]), 'label': torch.tensor([1, 0])}]"
+        >>> parts = {"device": "cpu", "val_data_loader": batches, "network": "$torch.nn.Identity()"}
+        >>> config = {"evaluator": {"_target_": "SupervisedEvaluator", **parts}, "run": ["$@evaluator.run()"]}
+        >>> _ = pathlib.Path("evaluate.json").write_text(json.dumps(config))
+        >>> workflow = mm.MammoWorkflow("evaluate.json", logging_file=False, mammo_verbose=False)
+        >>> _ = workflow.initialize(), workflow.run()
+        >>> workflow.parser.evaluator.state.metrics["sanghvi2026_auc"]
+        1.0
     """
 
     def __init__(self, *args: Any, evaluator_id: str | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.parser.resolve_macro_and_relative_ids()
         config = self.parser.get()
-        options = {key.removeprefix(PREFIX): f"@{key}" for key in config if key.startswith(PREFIX)}
-        if _has_benchmark(config):
+        given = [key for key, value in config.items() if key.startswith(PREFIX) and value is not None]
+        options = {key.removeprefix(PREFIX): f"@{key}" for key in given}
+        if own := list(_benchmarks(config)):
+            if options and len(own) > 1:
+                raise InputError(f"the bundle has {len(own)} benchmarks of its own. Set {', '.join(options)} on those.")
             if options:
-                raise InputError(f"the bundle has its own MammoBenchmark. Set {', '.join(options)} on that one.")
+                own[0].update(options, _target_=TARGET)
             return
         evaluator = self._evaluator([evaluator_id] if evaluator_id else ["validate#evaluator", "evaluator"])
-        self.parser[HANDLER_ID] = {"_target_": "monai_mammo.MammoBenchmark", **options}
+        self.parser[HANDLER_ID] = {"_target_": TARGET, **options}
         handlers = evaluator.get("val_handlers") or []
         if isinstance(handlers, str):
             # Multi-process configs slice the list by rank, so ours goes on after that.
@@ -54,7 +81,10 @@ class MammoWorkflow(ConfigWorkflow):
         )
 
 
-def _has_benchmark(config: Any) -> bool:
-    if isinstance(config, dict):
-        return str(config.get("_target_")).endswith("MammoBenchmark") or _has_benchmark(list(config.values()))
-    return isinstance(config, list) and any(map(_has_benchmark, config))
+def _benchmarks(config: object) -> Iterator[dict]:
+    """The entries of a config that make a benchmark."""
+    if isinstance(config, dict) and str(config.get("_target_")).endswith(("MammoBenchmark", TARGET)):
+        yield config
+    elif isinstance(config, dict | list):
+        for part in config.values() if isinstance(config, dict) else config:
+            yield from _benchmarks(part)

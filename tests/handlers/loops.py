@@ -111,3 +111,28 @@ def trainer(*handlers, epochs=3):
     network, loader = torch.nn.Linear(1, 1), DataLoader(items([[1.0]], [torch.ones(1, dtype=torch.float64)]))
     optimizer = torch.optim.SGD(network.double().parameters(), 0.1)
     return SupervisedTrainer("cpu", epochs, loader, network, optimizer, torch.nn.MSELoss(), train_handlers=handlers)
+
+
+def detections(count=12, seed=0, classes=1, axes=2):
+    """A fair detector's dictionaries, and the true ones. Some images have no lesion, and some no detection."""
+    rng = np.random.default_rng(seed)
+
+    def boxes(number):
+        low = rng.uniform(0, 200, (number, axes))
+        return np.hstack([low, low + rng.uniform(20, 60, (number, axes))])
+
+    found, true = [], []
+    for image in range(count):
+        lesions, kinds = boxes(image % 3), rng.integers(classes, size=image % 3)
+        marks = np.vstack([lesions + rng.normal(0, 4, lesions.shape), boxes(false := rng.integers(4))])
+        scores = np.append(rng.uniform(0.3, 1, len(lesions)), rng.uniform(0, 0.7, false))
+        given = {"boxes": marks, "scores": scores, "labels": np.append(kinds, rng.integers(classes, size=false))}
+        found.append({key: torch.from_numpy(value) for key, value in given.items()})
+        true.append({"boxes": torch.from_numpy(lesions), "labels": torch.from_numpy(kinds)})
+    return found, true
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.forward = function

@@ -1,5 +1,7 @@
 """A bundle that nobody edits, through MONAI's own runner."""
 
+import inspect
+import json
 from importlib.resources import files
 
 import cv2
@@ -124,6 +126,25 @@ def test_options_are_flags(tmp_path):
     published = run_here(bundle, **FLAG, **options)[0]
     assert {key.split("_")[0] for key in published} == {"val", "sanghvi2026"}
     assert mm.evaluate(bundle / "eval" / "mammo" / "predictions.csv")["auc"] == published["sanghvi2026_auc"]
+
+
+def test_an_overlay_obeys_the_flags_and_knows_every_option(tmp_path):
+    config = [small_config(tmp_path), str(OVERLAYS / "evaluator.json")]
+    assert (
+        create_workflow(config_file=config, mammo_positive_class=0, mammo_threshold=0.9).run()[0]["yaqub2023_f1"] == 0
+    )
+    options = set(inspect.signature(mm.MammoBenchmark).parameters) - {"engine"}
+    for overlay in ("evaluator.json", "validate.json"):
+        entries = json.loads((OVERLAYS / overlay).read_text())
+        [handler] = entries.pop("+initialize")
+        assert entries == {f"mammo_{name}": None for name in options}
+        assert {name: handler[name] for name in options} == {name: f"@mammo_{name}" for name in options}
+
+
+def test_flags_reach_a_bundles_own_benchmark(tmp_path):
+    config = small_config(tmp_path, val_handlers=[part("monai_mammo.MammoBenchmark")])
+    assert "rsna" not in str(create_workflow(config_file=config, **FLAG).run())
+    assert create_workflow(config_file=config, mammo_measures="brier", **FLAG).run()[0]["custom_brier"] == approx(0.065)
 
 
 def small_config(folder, name="evaluator", **arguments):

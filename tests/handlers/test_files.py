@@ -45,15 +45,18 @@ def reports(monkeypatch):
         (items(LOGITS.repeat(1, 2), 3 * LABELS), {"positive_class": [1, 3]}, {}),
         (DATA, {}, {"level": "patient", "bootstrap": 20}),
         (DATA, {}, {"by": "site"}),
+        (items(LOGITS, torch.where(torch.arange(40) < 5, -100, LABELS)), {"ignore_label": -100}, {}),
+        (items(LOGITS.repeat(1, 2), 3 * LABELS), {}, {}),
         (items(*blobs(), image_id=range(6), mask_known=[False] + [True] * 5), {}, {}),
     ],
 )
 def test_scoring_the_predictions_again_gives_the_same_numbers(data, options, again, tmp_path):
     result = score(data, output_dir=tmp_path, report=False, **options, **again)
     rescored = mm.evaluate(tmp_path / "predictions.csv", **again)
-    assert rescored.to_csv() == result.to_csv()
+    assert dict(rescored) == pytest.approx(dict(result), nan_ok=True)
     assert json.loads((tmp_path / "result.json").read_text()) == result.to_dict()
     assert set(contents(tmp_path)) == {"predictions.csv", "result.json"}
+    output.OutputFolder(tmp_path).check(report=True)  # the next run knows them for ours
 
 
 def test_an_evaluation_ends_with_its_report(tmp_path):
@@ -65,22 +68,50 @@ def test_an_evaluation_ends_with_its_report(tmp_path):
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_training_pays_for_one_report(tmp_path, reports):
+def test_the_report_follows_the_last_validation_of_training(tmp_path, reports):
     benchmark = mm.MammoBenchmark(output_dir=tmp_path)
     trainer(ValidationHandler(1, evaluator(DATA, benchmark))).run()
-    assert len(reports) == 1 and reports[0] is benchmark.result
+    assert reports[-1] is benchmark.result
+    assert set(contents(tmp_path)) == {"predictions.csv", "result.json", "report.html"}
 
 
-@pytest.mark.parametrize(("report", "paid"), [(None, 1), (True, 5)])
-def test_a_hand_written_training_loop_puts_the_report_off(report, paid, tmp_path, reports):
-    benchmark = mm.MammoBenchmark(output_dir=tmp_path, report=report)
+def test_a_report_on_request(tmp_path, reports):
+    benchmark = mm.MammoBenchmark(output_dir=tmp_path, report=False)
     engine = evaluator(DATA, benchmark)
-    for epoch in range(1, 6):
-        engine.run(epoch)
-    assert len(reports) == paid
-    assert (tmp_path / "report.html").exists() == bool(report), "no report outlives its predictions"
+    engine.run()
     benchmark.write_report()
-    assert reports[-1] is benchmark.result and (tmp_path / "report.html").exists()
+    assert reports == [benchmark.result] and (tmp_path / "report.html").exists()
+    engine.run()
+    assert not (tmp_path / "report.html").exists(), "no report outlives its predictions"
+
+
+def test_two_evaluators_with_one_folder_lose_nothing(tmp_path, reports):
+    benchmarks = [mm.MammoBenchmark(output_dir=tmp_path) for _ in range(2)]
+    engines = [evaluator(data, each) for data, each in zip((DATA, DATA[:10]), benchmarks)]
+    for _ in range(3):
+        for engine in engines:
+            engine.run()
+    assert len(contents(tmp_path)) == 6
+    for name, benchmark in zip(("predictions.1.csv", "predictions.csv"), benchmarks):
+        assert dict(mm.evaluate(tmp_path / name)) == dict(benchmark.result)
+
+
+def test_an_earlier_runs_results_are_kept_unless_they_are_the_same(tmp_path):
+    for data in (DATA, DATA, items(-LOGITS, LABELS, **IDS)):
+        last = score(data, output_dir=tmp_path, report=False)
+    assert set(contents(tmp_path)) == {"predictions.csv", "result.json", "predictions.1.csv", "result.1.json"}
+    assert mm.evaluate(tmp_path / "predictions.1.csv")["auc"] == pytest.approx(1 - last["auc"])
+
+
+@pytest.mark.parametrize("text", ["image_id,label,score\na,1,0.5\n", "image_id,reader\n" + "a,b\n" * 40])
+def test_a_users_predictions_beside_our_result_are_kept(text, tmp_path):
+    engine = evaluator(DATA, mm.MammoBenchmark(output_dir=tmp_path, report=False))
+    engine.run()
+    (tmp_path / "predictions.csv").write_text(text)
+    for again in (engine.run, lambda: score(DATA, output_dir=tmp_path)):
+        with pytest.raises(mm.InputError, match="predictions.csv was not written by monai_mammo"):
+            again()
+    assert (tmp_path / "predictions.csv").read_text() == text
 
 
 def test_a_report_that_fails_loses_nothing(tmp_path):

@@ -136,7 +136,7 @@ def test_one_class_only():
     ("y_pred", "y", "message"),
     [
         (torch.rand(4), torch.ones(3), "4, 3 cases"),
-        (torch.rand(2, 2), torch.tensor([[1, 0], [1, 1]]), "case 1.*not one-hot"),
+        (torch.rand(2, 2), torch.tensor([[1, 0], [1, 1]]), "row 1.*not one-hot"),
         ([torch.rand(2), torch.rand(3)], [0, 1], "differ in shape"),
         (["high", "low"], [0, 1], "not numbers"),
         (torch.rand(2, 1, 8, 8), torch.ones(2), "maps need true masks"),

@@ -7,7 +7,7 @@ from pytest import approx
 from scipy import ndimage
 
 import monai_mammo as mm
-from monai_mammo.handlers.regions import find_regions
+from monai_mammo.collect.regions import find_regions
 from tests.handlers.loops import by_hand, items, score
 
 RATES = (0.1, 0.3, 0.5, 1, 2, 4)

@@ -12,7 +12,7 @@ from monai.transforms import Activationsd, AsDiscreted, Compose, Resized
 from pytest import approx
 
 import monai_mammo as mm
-from monai_mammo.handlers import pixels
+from monai_mammo.collect import device, mask_counts
 from tests.handlers.loops import blobs, by_hand, items, mean_jaccard, run, score
 
 LOGITS, TRUTH = blobs()
@@ -28,9 +28,9 @@ def two_channels(mask):
 def counting(request, monkeypatch):
     """Small masks take the path of large ones, and the CPU takes the path of other devices."""
     if request.param == "in pieces":
-        monkeypatch.setattr(pixels, "PIECE_BYTES", 200)
+        monkeypatch.setattr(mask_counts, "PIECE_BYTES", 200)
     if request.param == "in torch":
-        monkeypatch.setattr(pixels, "_numpy_can", lambda _: False)
+        monkeypatch.setattr(device, "on_host", lambda _: False)
 
 
 PREDICTIONS = {
@@ -163,7 +163,9 @@ def test_channels_that_each_have_their_own_sigmoid(counting):
 
 
 def test_two_logits_within_0_and_1(counting):
-    assert by_hand(torch.cat([0 * LOGITS + 0.2, 0.2 + LOGITS / 99], 1), TRUTH)["jaccard"] == approx(EXPECTED)
+    logits = torch.cat([0 * LOGITS + 0.2, 0.2 + LOGITS / 99], 1)
+    assert by_hand(logits, TRUTH, activation="softmax")["jaccard"] == approx(EXPECTED)
+    assert "read as probabilities" in str(by_hand(logits, TRUTH))
 
 
 def test_a_named_softmax_is_applied_to_small_logits_that_were_resized():
@@ -255,7 +257,9 @@ def test_probabilities_that_cubic_resampling_pushed_past_1():
     grown = torch.nn.functional.interpolate(small.sigmoid(), (24, 24), mode="bicubic")
     steps = Compose([Activationsd("pred", sigmoid=True), Resized("pred", (24, 24), mode="bicubic")])
     assert grown.max() > 1.1
-    assert by_hand(grown, TRUTH)["jaccard"] == approx(mean_jaccard(grown >= 0.5, TRUTH))
+    with pytest.raises(mm.InputError, match="cubic resampling, set mask_activation='none'"):
+        by_hand(grown, TRUTH)
+    assert by_hand(grown, TRUTH, mask_activation="none")["jaccard"] == approx(mean_jaccard(grown >= 0.5, TRUTH))
     assert score(items(small, TRUTH), loop={"postprocessing": steps})["jaccard"] == approx(
         mean_jaccard(grown >= 0.5, TRUTH)
     )

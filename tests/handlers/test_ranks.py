@@ -1,4 +1,4 @@
-"""Two gloo ranks under torchrun. ``two_ranks`` has the scenes."""
+"""Two gloo ranks under torchrun. `two_ranks` has the scenes."""
 
 import json
 
@@ -8,13 +8,12 @@ from pytest import approx
 from torch.utils.data import DistributedSampler
 
 import monai_mammo as mm
-from monai_mammo.handlers.padding import join, unpadded_length
+from monai_mammo.collect.sampler_duplicates import join_ranks, real_rows
 from tests.handlers import two_ranks
 from tests.handlers.launch import python_m
-from tests.handlers.loops import reference, score
+from tests.handlers.loops import reference
 
 TRUTH = {"images": 5, **reference(two_ranks.LABELS, two_ranks.LOGITS)}
-OTHERS = ("rank 0 alone", "true twins", "masks", "masks by hand", "rank 0 only", "bad on rank 1", "a rank dies")
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +33,7 @@ def part_of(outcome, expected):
     return {name: outcome[name] for name in expected}
 
 
-@pytest.mark.parametrize("scene", [name for name in two_ranks.scenes(0, None) if name not in OTHERS])
+@pytest.mark.parametrize("scene", two_ranks.scenes(0, None))
 def test_every_rank_gets_the_one_process_result(scene, ranks):
     assert part_of(ranks[0][scene], TRUTH) == approx(TRUTH)
     assert ranks[0][scene] == ranks[1][scene]
@@ -44,10 +43,32 @@ def test_single_metrics_on_a_rank_with_no_cases(ranks):
     assert ranks[1]["none on rank 1"]["single_auc"] == approx(TRUTH["auc"])
 
 
-def test_masks_and_lesions(ranks):
-    expected = {"images": 5, **score(two_ranks.MAPS, lesions="iou")}
+@pytest.mark.parametrize("model", [*two_ranks.MODELS, "boxes"])
+def test_every_kind_of_model(model, ranks):
+    if model == "boxes":
+        expected = two_ranks.boxes_by_hand(two_ranks.BOXES)
+    else:
+        expected = two_ranks.in_engine(two_ranks.MODELS[model][0], **two_ranks.MODELS[model][1])
     for rank in ranks:
-        assert part_of(rank["masks"], expected) == part_of(rank["masks by hand"], expected) == approx(expected)
+        assert part_of(rank[model], expected) == approx(expected)
+
+
+def test_duplicates_that_nothing_marks_are_an_error_at_the_first_batch(ranks):
+    for rank in ranks:
+        assert "sampler='disjoint'" in rank["by hand, unnamed"]
+        assert rank["all on each"].startswith("iteration 1:") and "distributed=False" in rank["all on each"]
+
+
+def test_a_late_rank_is_named_and_waited_for_as_long_as_the_group_waits(ranks):
+    assert part_of(ranks[0]["a late rank"], TRUTH) == approx(TRUTH)
+    assert any("waiting for rank 1, for up to 77 s" in note for note in ranks[0]["a late rank"]["notes"])
+
+
+def test_each_files_row_of_details_is_its_own(folder):
+    rows = [line.split(",")[:2] for line in (folder / "mammo_score_raw.csv").read_text().split()[1:]]
+    scores = {name: float(value) for name, value in rows if value != "nan"}
+    expected = {f"{n}.png": value for n, value in enumerate(two_ranks.LOGITS.softmax(1)[:, 1].tolist())}
+    assert len(rows) == 6 and scores == approx(expected, abs=1e-4)
 
 
 def test_equal_cases_are_not_padding(ranks):
@@ -57,6 +78,7 @@ def test_equal_cases_are_not_padding(ranks):
 def test_one_rank_writes(folder):
     assert mm.evaluate(folder / "from_0" / "predictions.csv")["auc"] == approx(TRUTH["auc"])
     assert not (folder / "from_1").exists()
+    assert mm.evaluate(folder / "only_1" / "predictions.csv")["auc"] == approx(TRUTH["auc"])
     assert "sanghvi2026_auc" in (folder / "metrics.csv").read_text()
 
 
@@ -66,24 +88,24 @@ def test_a_handler_on_one_rank(ranks):
 
 
 def test_bad_input_on_one_rank_stops_all(ranks):
-    assert ranks[0]["bad on rank 1"] == ranks[1]["bad on rank 1"]
-    assert "rank 1: case 0" in ranks[0]["bad on rank 1"]
+    assert ranks[0]["bad on rank 1"].endswith(ranks[1]["bad on rank 1"])
+    assert "rank 1: " in ranks[0]["bad on rank 1"] and "not one-hot" in ranks[1]["bad on rank 1"]
+    assert part_of(ranks[0]["after the faults"], TRUTH) == approx(TRUTH)
 
 
 def test_a_rank_that_dies(ranks):
     assert "rank 1 did not join" in ranks[0]["a rank dies"]
 
 
-@pytest.mark.filterwarnings("ignore::monai_mammo.MammoWarning")
-@pytest.mark.parametrize("known_by", ["sampler", "image_id", "place"])
+@pytest.mark.parametrize("known_by", ["sampler", "image_id"])
 @pytest.mark.parametrize("world", [2, 3, 4, 8])
 def test_padding_at_any_size(world, known_by):
     for size in range(1, 20):
-        parts = []
+        parts, real = [], []
         for rank in range(world):
             sampler = DistributedSampler(range(size), world, rank)
-            dealt = np.array(list(sampler))
-            dealt = dealt[: unpadded_length(sampler, len(dealt))] if known_by == "sampler" else dealt
-            ids = {"image_id": dealt.astype(str).astype(object)} if known_by == "image_id" else {}
-            parts.append({"final": dealt[:, None] + 0.5, **ids})
-        assert sorted(join(parts, known_by != "sampler")["final"][:, 0] - 0.5) == list(range(size))
+            given = np.array(list(sampler))
+            ids = {"image_id": given.astype(str).astype(object)} if known_by == "image_id" else {}
+            parts.append({"values": given + 0.5, **ids})
+            real.append(real_rows(sampler, len(given), 1) if known_by == "sampler" else None)
+        assert sorted(join_ranks(parts, real, by_id=True)[0]["values"] - 0.5) == list(range(size))

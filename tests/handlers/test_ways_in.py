@@ -16,6 +16,7 @@ from sklearn.metrics import roc_auc_score
 import monai_mammo as mm
 from tests.handlers.loops import (
     ARGMAX,
+    Function,
     bare,
     blobs,
     by_hand,
@@ -155,12 +156,6 @@ def test_postprocessing_that_calibrates_is_scored():
     assert dict(score(DATA, loop={"postprocessing": shift})) == approx(reference(LABELS, LOGITS.diff()[:, 0] + 1))
 
 
-class Function(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.forward = function
-
-
 @pytest.mark.parametrize("last", [[], [ARGMAX]])
 def test_ensemble(last):
     members = [torch.nn.Identity(), Function(lambda x: x.sin() * 3)]
@@ -191,7 +186,7 @@ def test_ensemble_that_votes():
     steps = Compose([AsDiscreted(keys, argmax=True), VoteEnsembled(keys, output_key="pred", num_classes=2)])
     EnsembleEvaluator("cpu", DataLoader(DATA), members, postprocessing=steps, val_handlers=[benchmark]).run()
     assert benchmark.result["mcc"] == approx(TRUTH["mcc"])
-    assert "mean of the members" in str(benchmark.result)
+    assert benchmark.result["auc"] == approx(roc_auc_score(LABELS, LOGITS.argmax(1))), "ranked by the share of votes"
 
 
 def test_sliding_window():
@@ -243,8 +238,7 @@ def test_bi_rads_4_and_5_against_the_rest():
     assert dict(score(data, loop={"postprocessing": merged}, **options)) == approx(reference(positive, share - 0.5))
     with pytest.warns(mm.MammoWarning, match="hard 0/1"):
         assert by_hand(logits.argmax(1), labels, **options)["mcc"] == approx(by_argmax["mcc"])
-    with pytest.raises(mm.InputError, match="positive_class"):
-        score(data)
+    assert "positive_class" in str(score(data)) and "kappa" in score(data)
 
 
 def test_one_output_against_bi_rads_labels():
@@ -281,9 +275,7 @@ def test_a_network_that_squeezes_its_last_batch():
     assert dict(score(DATA, loop={"network": Function(torch.squeeze), "decollate": False})) == approx(TRUTH)
 
 
-@pytest.mark.parametrize(
-    "step", [lambda pred: (40 * pred).softmax(0), lambda pred: (pred[1:] - pred[:1] + 0.5).clamp(0, 1)]
-)
+@pytest.mark.parametrize("step", [lambda pred: (40 * pred).softmax(0), lambda pred: (90 * pred).softmax(0)[1:]])
 def test_postprocessing_that_saturates_costs_the_auc_nothing(step, tmp_path):
     result = score(DATA, loop={"postprocessing": Lambdad("pred", step)}, output_dir=tmp_path, report=False)
     assert dict(result) == dict(mm.evaluate(tmp_path / "predictions.csv")) == approx(TRUTH)

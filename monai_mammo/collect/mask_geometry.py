@@ -1,0 +1,54 @@
+"""What MONAI's metadata says about a true mask: the size of its pixels, and whether it lies as its image does."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from monai_mammo.collect.values import Value, parts
+from monai_mammo.errors import InputError
+
+
+def _meta(tensor: object) -> Mapping:
+    return getattr(tensor, "meta", None) or {}
+
+
+def affines(truth: Value) -> list[list[object]]:
+    """For each of a value's `parts`: its affine, and its file's affine if the mask has been transformed since."""
+    return [
+        [_meta(part).get("affine"), _meta(part).get("original_affine") if _steps(part) else None]
+        for part in parts(truth)
+    ]
+
+
+def pixel_size(pair: list, row: int, axes: int) -> tuple[float, ...] | None:
+    """The mm per pixel along each axis, from one of `affines` on the host. None if it is not known.
+
+    MONAI gives a picture without a pixel size the identity as its affine, and resizing the picture scales that.
+    """
+    sizes = []
+    for affine in pair:
+        if affine is not None:
+            matrix = np.asarray(affine, float)
+            matrix = matrix[row] if matrix.ndim == 3 else matrix
+            sizes.append(np.linalg.norm(matrix[:-1, :-1], axis=0)[:axes])
+    known = pair[0] is not None and len(sizes[0]) == axes and not np.allclose(sizes[-1], 1, rtol=1e-9, atol=0)
+    return tuple(sizes[0].tolist()) if known else None
+
+
+def _steps(tensor: object) -> list[Mapping]:
+    steps = getattr(tensor, "applied_operations", [])
+    return steps[0] if steps and isinstance(steps[0], list) else steps
+
+
+def check_same_reader(images: object, truth: Value) -> None:
+    """MONAI's readers swap a picture's rows and columns and ours does not, which a square mask would not show."""
+    image, mask = (each[0] if isinstance(each, list) and each else each for each in (images, truth))
+    ours = _meta(image).get("transposed")
+    theirs = "filename_or_obj" in _meta(mask) and "transposed" not in _meta(mask)
+    if ours is None or not theirs or any(step.get("class") == "Transposed" for step in _steps(mask)):
+        return
+    if not np.any(ours.tolist() if hasattr(ours, "tolist") else ours):
+        raise InputError(
+            "the mask was read by MONAI's LoadImage, which swaps rows and columns, but its image by LoadMammogram, "
+            "which does not. Load both with LoadMammogramd(['image', 'mask'])."
+        )
