@@ -6,54 +6,25 @@ import numpy as np
 
 from monai_mammo.errors import InputError, column_option, listing
 from monai_mammo.tables.reading import Need, TableSource, read_table
-from monai_mammo.tables.table import Table, column_key
+from monai_mammo.tables.table import Table, column_key, column_keys
 
 Aliases = Mapping[str, Sequence[str]]
 
 # Names are compared whole, without letter case, spaces and punctuation, so `subjectId` is `subject_id`.
 ALIASES: Aliases = {
-    "label": (
-        "labels",
-        "y_true",
-        "target",
-        "targets",
-        "truth",
-        "true_label",
-        "true_class",
-        "ground_truth",
-        "gt",
-        "malignant_label",
-    ),
-    "score": (
-        "scores",
-        "y_score",
-        "y_prob",
-        "y_proba",
-        "y_pred_proba",
-        "probability",
-        "probabilities",
-        "prob",
-        "probs",
-        "malignant_pred",
-    ),
-    "logit": ("logits",),
-    "prediction": (
-        "predictions",
-        "y_pred",
-        "pred",
-        "preds",
-        "predicted",
-        "predicted_label",
-        "predicted_class",
-        "pred_label",
-        "pred_class",
-    ),
-    "image_id": ("filename", "image", "image_name", "image_path", "file_path", "path"),
-    "patient_id": ("subject_id", "patient"),
-    "study_id": ("exam_id",),
-    "laterality": ("side",),
-    "breast_id": ("prediction_id",),
-    "view": ("view_position",),
+    role: names.split()
+    for role, names in {
+        "label": "labels y_true target targets truth true_label true_class ground_truth gt malignant_label",
+        "score": "scores y_score y_prob y_proba y_pred_proba probability probabilities prob probs malignant_pred",
+        "logit": "logits",
+        "prediction": "predictions y_pred pred preds predicted predicted_label predicted_class pred_label pred_class",
+        "image_id": "filename image image_name image_path file_path path",
+        "patient_id": "subject_id patient",
+        "study_id": "exam_id",
+        "laterality": "side",
+        "view": "view_position",
+        "breast_id": "prediction_id",
+    }.items()
 }
 
 
@@ -86,20 +57,27 @@ class Roles:
     def option(self, role: str, column: str = "NAME") -> str:
         return column_option(self.prefix + role, column)
 
+    def fits(self, name: str, *roles: str) -> bool:
+        """Whether a column of this name can have one of these roles."""
+        return any(column_key(name) in column_keys(self.names(role)) for role in roles)
+
     def need(self, role: str, *others: str) -> Need:
         """The need for a column with this role, or with one of the others."""
-        fits = Need.one_of([name for each in (role, *others) for name in self.names(each)]).fits
-        return Need(fits, repr(self.names(role)[0]), f"Name the right one with {self.option(role)}.")
+        fix = f"Name the right one with {self.option(role)}."
+        return Need(lambda name: self.fits(name, role, *others), repr(self.names(role)[0]), fix)
 
     def candidates(self, table: Table, role: str) -> list[str]:
         """The different columns that could have this role."""
         if role in self.named:
             return [self.named[role]] if self.named[role] else []
-        if own := [name for name in (self.preferred.get(role, role), role) if name in table]:
+        names = self.names(role)
+        if column_keys(names).isdisjoint(table.values):
+            return []
+        if own := [name for name in names[:2] if name in table]:
             return own[:1]
+        taken = column_keys((*self.named.values(), *self.preferred.values()))
         found: list[str] = []
-        taken = [column_key(name) for name in (*self.named.values(), *self.preferred.values())]
-        for name in self.aliases.get(role, ()):
+        for name in names[2:]:
             free = name in table and column_key(name) not in taken
             if free and not any(np.array_equal(table.raw(name), table.raw(other)) for other in found):
                 found.append(name)

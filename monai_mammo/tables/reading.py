@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 import numpy as np
 
 from monai_mammo.errors import InputError, listing
-from monai_mammo.tables.table import Table, column_key
+from monai_mammo.tables.table import Table, column_key, column_keys
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -30,7 +30,7 @@ class Need(NamedTuple):
 
     @classmethod
     def one_of(cls, names: Sequence[str]) -> "Need":
-        keys = set(map(column_key, names))
+        keys = column_keys(tuple(names))
         return cls(lambda name: column_key(name) in keys, " or ".join(map(repr, names)))
 
 

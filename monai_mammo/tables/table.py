@@ -22,6 +22,11 @@ def column_key(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name).casefold())
 
 
+@lru_cache(maxsize=4096)
+def column_keys(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(column_key, names))
+
+
 def _short(source: str) -> str:
     return "/".join(Path(source).parts[-2:])
 

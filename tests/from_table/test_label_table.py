@@ -140,7 +140,11 @@ def test_inbreast_patients_come_from_the_files_names():
 
 def test_the_published_tables(data):
     paths = sorted((data / "cbis_ddsm").glob("*_set.csv"))
-    films = pd.concat(pd.read_csv(path) for path in paths if "test" in path.name)["image file path"].str.extract(r"(P_\w+)")[0].unique()
+    films = (
+        pd.concat(pd.read_csv(path) for path in paths if "test" in path.name)["image file path"]
+        .str.extract(r"(P_\w+)")[0]
+        .unique()
+    )
     counts = mm.evaluate({"image_id": films, "score": np.linspace(0, 1, len(films))}, labels=paths).counts
     assert (counts["cases"], counts["positives"]) == (641, 267)
     path = data / "cmmd/CMMD_clinicaldata_revision.xlsx"

@@ -49,12 +49,10 @@ def read_boxes(source: TableSource, name: str, naming: Naming) -> tuple[Table, n
         start = start - end / 2 if tuple(form) == CENTRE_AND_SIZE else start
         end = start + end
     for axis, (role, size) in enumerate(zip(list(form)[2:], CORNER_AND_SIZE[2:])):
-        fix = (
-            ""
-            if role == size
-            else f", or if this is not a corner but the {size}, name it and the other size as in {roles.option(size, table.header(role))}"
+        fix = f" If it is the box's {size}, name both sizes, as in {roles.option(size, table.header(role))}." * (
+            role != size
         )
-        table.check(end[:, axis] < start[:, axis], role, f"so the box ends before it starts. Fix the row{fix}.")
+        table.check(end[:, axis] < start[:, axis], role, f"so the box ends before it starts. Fix the row.{fix}")
     return table, np.hstack([start, end])
 
 

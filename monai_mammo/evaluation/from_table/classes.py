@@ -24,19 +24,24 @@ def _keys(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
     return codes, list(map(class_key, cells.tolist()))
 
 
+def classes_in(table: Table, column: str) -> set[str]:
+    return set(_keys(table, column)[1])
+
+
 def ignoring(key: str) -> str:
     """The advice for a label that is no class."""
     value = int(key) if key.removeprefix("-").isdecimal() else key or "nan"
     return f"If it marks a case without a label, set {option('ignore_label', value)}."
 
 
-def check_classes(table: Table, column: str) -> set[str]:
-    """The classes in a column. Blanks, fractions and placeholders such as -100 and 255 are none."""
+def check_classes(table: Table, column: str, declared: Iterable[object] = ()) -> set[str]:
+    """The classes in a column. Unless declared, fractions and placeholders such as -100 and 255 are none."""
     codes, keys = _keys(table, column)
     lowest = 0 if "0" in keys or len(keys) > 2 else -1  # labels of -1 and 1
+    known = set(map(class_key, declared))
     for code, key in enumerate(keys):
         placeholder = key in NO_CLASS or (key.removeprefix("-").isdecimal() and not lowest <= int(key) < MAX_CLASSES)
-        if placeholder or not is_class(key):
+        if key not in known and (placeholder or not is_class(key)):
             fix = f" {ignoring(key)}" if placeholder and column != "prediction" else ""
             table.check(codes == code, column, f"which is not a class. Give each row a whole number or a name.{fix}")
     return set(keys)
@@ -119,6 +124,11 @@ def of_scores(table: Table, count: int, seen: set[str], settings: Settings) -> C
             f"{table.source}: the classes {listing(sorted(seen))} may be the categories {listing(names)}, or the "
             f"places of the {count} scores, counted from 0. Set {option('class_names', list(names))} or "
             f"{option('class_names', list(range(count)))}."
+        )
+    if headers and count > 2 and seen <= _places(range(1, count)).keys() and not _numbers(_places(headers)):
+        raise InputError(
+            f"{table.source}: the classes {listing(sorted(seen))} may count {listing(names)} from 0 or from 1. Set "
+            f"{option('class_names', list(range(count)))} or {option('class_names', list(range(1, count + 1)))}."
         )
     return _named(names, seen)
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from monai_mammo.errors import InputError, listing, option
-from monai_mammo.evaluation.from_table.roles import OUTPUTS, SIDED
+from monai_mammo.evaluation.from_table.roles import ID_ROLES, OUTPUTS, SIDED
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS
 from monai_mammo.tables.columns import Roles, renamed
@@ -20,6 +21,7 @@ PLACED = [re.compile(pattern) for pattern in (f"{PLACE}_(?P<stem>.+)", f"(?P<ste
 BREAST_ID = re.compile(r"(.+)[-_](l|r|left|right)", re.IGNORECASE)
 
 
+@lru_cache(maxsize=4096)
 def split_name(name: str) -> tuple[str, Place] | None:
     """`left_malignant` is the `malignant` of the left breast, and `score_R-CC` the `score` of one view."""
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").casefold()
@@ -65,8 +67,7 @@ def split_exam_rows(table: Table, roles: Roles, wanted: Callable[[str], bool]) -
     """One row per breast or view, if the `wanted` columns come only with a side in their names."""
     named = {role: roles.choose(table, role, [roles.named[role]]) for role in SIDED if roles.named.get(role)}
     if not named and any(
-        wanted(name) and not split_name(name) or _is_named(name, roles) and wanted(name)
-        for name in table.headers.values()
+        wanted(name) and (_is_named(name, roles) or not split_name(name)) for name in table.headers.values()
     ):
         return table
     stems: dict[str, dict[Place, str]] = {}
@@ -82,10 +83,10 @@ def split_exam_rows(table: Table, roles: Roles, wanted: Callable[[str], bool]) -
     places = sorted(max((stems[stem] for stem in leading), key=len))
     if {side for side, _ in places} != {"L", "R"}:
         found_names = listing(table.header(name) for stem in leading for name in stems[stem].values())
-        raise InputError(
-            f"{table.source}: only one side has a column ({found_names}). Name both, as in "
-            f"{roles.option('left_' + (role := 'label' if roles.prefix else 'score'))} and {roles.option('right_' + role)}."
+        both = " and ".join(
+            roles.option(f"{side}_{'label' if roles.prefix else 'score'}") for side in ("left", "right")
         )
+        raise InputError(f"{table.source}: only one side has a column ({found_names}). Name both, as in {both}.")
     return _stacked(table, stems, places, leading)
 
 
@@ -125,7 +126,7 @@ def _is_blank(values: np.ndarray) -> np.ndarray:
 
 def assign_ids(table: Table, roles: Roles) -> Table:
     """The table with its ids under our names. An exam row's file name is the exam's; `10008_L` is two ids."""
-    table = roles.assign(table, ("image_id", "patient_id", "study_id", "laterality", "view", "breast_id"))
+    table = roles.assign(table, ID_ROLES)
     if EXAM_ROW in table and "image_id" in table:
         table = renamed(table, {"image_id": None} | ({} if "study_id" in table else {"study_id": "image_id"}))
     if "breast_id" not in table or ("patient_id" in table and "laterality" in table):

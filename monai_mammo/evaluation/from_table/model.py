@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -12,12 +13,14 @@ from monai_mammo.errors import InputError, column_option, option, unknown
 from monai_mammo.evaluation import levels
 from monai_mammo.evaluation.cases import Cases
 from monai_mammo.evaluation.from_table import label_table, predictions
-from monai_mammo.evaluation.from_table.labels import as_one_head, binary_labels, ignored_rows, read_labels
+from monai_mammo.evaluation.from_table.binary import binary_labels
+from monai_mammo.evaluation.from_table.label_cells import labelled_rows, one_head, without_one_hot
+from monai_mammo.evaluation.from_table.labels import read_labels
 from monai_mammo.evaluation.from_table.matching import BoxSources, BoxTables
 from monai_mammo.evaluation.from_table.roles import OUTPUTS, Columns, Naming
 from monai_mammo.evaluation.kinds.boxes import BoxMatches
 from monai_mammo.evaluation.kinds.lesions import Lesions
-from monai_mammo.evaluation.labels import CLASS_LABEL, Binary, Classes
+from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.measures import PARTS
 from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.settings import POOLINGS, Pooling, Settings, words
@@ -56,6 +59,14 @@ def split_options(options: TableOptions) -> tuple[TableOptions, dict]:
     return own, {name: value for name, value in options.items() if name not in own}
 
 
+class Answers(NamedTuple):
+    """A classifier's share of `Cases`."""
+
+    labels: Binary | Classes | None
+    labelled: np.ndarray | None
+    notes: list[str]
+
+
 @dataclass(frozen=True)
 class Model:
     """One model's predictions.
@@ -74,26 +85,26 @@ class Model:
 
     def cases(self, settings: Settings) -> Cases:
         """Check every column that scoring reads."""
-        table, notes = self.table, self.table.notes
+        table = self.table
         parts = [part.from_columns(table) for part in PARTS if part.marker in table]
-        labels, labelled = self._labels(table, settings) if self.patches is None else self._pooled_patches(settings)
+        labels, labelled, said = self._labels(table, settings) if self.patches is None else self._of_patches(settings)
         if self.boxes is not None:
-            matched, notes = self.boxes.match(table, self._truth(labels, labelled, settings)), notes + self.boxes.notes
+            matched = self.boxes.match(table, self._truth(labels, labelled, settings))
             parts = [*(part for part in parts if not isinstance(part, Lesions | BoxMatches)), *matched]
-        return Cases(table, labels, parts, labelled, notes)
+        return Cases(table, labels, parts, labelled, (*table.notes, *said, *(self.boxes.notes if self.boxes else ())))
 
-    def _labels(self, table: Table, settings: Settings) -> tuple[Binary | Classes | None, np.ndarray | None]:
-        """The `labels` and `labelled` of `Cases`."""
+    def _labels(self, table: Table, settings: Settings) -> Answers:
         if "label" not in table:
-            return None, None
-        table, settings = as_one_head(table, self.options.get("channel"), settings)
-        labelled = ~ignored_rows(table, CLASS_LABEL if CLASS_LABEL in table else "label", settings)
-        if CLASS_LABEL in table:
-            labelled &= ~ignored_rows(table, "label", replace(settings, ignore_label=()))
-        whole = labelled.all()
-        table = table if whole else table.take(np.flatnonzero(labelled))
-        scored = len(table) and any(role in table for role in OUTPUTS)
-        return read_labels(table, settings) if scored else None, None if whole else labelled
+            return Answers(None, None, [])
+        if (channel := self.options.get("channel")) is not None:
+            table, settings = one_head(table, channel, settings)
+        table = without_one_hot(table)
+        if (labelled := labelled_rows(table, settings)) is not None:
+            table = table.take(np.flatnonzero(labelled))
+        if not (len(table) and any(role in table for role in OUTPUTS)):
+            return Answers(None, labelled, [])
+        labels, notes = read_labels(table, settings)
+        return Answers(labels, labelled, notes)
 
     def _truth(
         self, labels: Binary | Classes | None, labelled: np.ndarray | None, settings: Settings
@@ -106,10 +117,10 @@ class Model:
         truth[rows] = labels.label if labels else binary_labels(self.table.take(rows), settings)[0]
         return truth
 
-    def _pooled_patches(self, settings: Settings) -> tuple[Binary | Classes | None, np.ndarray | None]:
+    def _of_patches(self, settings: Settings) -> Answers:
         """An image is positive if any patch is, and has a label if any patch has."""
         assert self.patches is not None
-        patches, known = self._labels(self.patches, settings)
+        patches, known, notes = self._labels(self.patches, settings)
         row_of_image = np.argsort(self.table.raw(IMAGE_NUMBER))
         row = row_of_image[self.patches.raw(IMAGE_NUMBER)][slice(None) if known is None else known]
         labelled = np.bincount(row, minlength=len(self.table)) > 0
@@ -120,7 +131,7 @@ class Model:
             if patches.scores is None:
                 raise InputError(f"{self.table.source}: pooling patches needs their scores. Add a score column.")
             patches = levels.pool_binary(patches, unit, pooling)
-        return patches, None if labelled.all() else labelled
+        return Answers(patches, None if labelled.all() else labelled, notes)
 
 
 def read_models(

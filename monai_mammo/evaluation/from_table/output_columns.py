@@ -14,8 +14,11 @@ from monai_mammo.tables.table import column_key
 
 # Some code saves the truth under these names, and other code the score. They take whichever role is still free.
 FINDINGS = ("cancer", "malignant")
+# A stem and a class. After the stems "p" and "class", which start many other names, only a few classes are taken.
 CLASS_COLUMN = re.compile(
-    r"(score|logit|prob|proba|probability|y_prob|y_score|p|class)(?:[-_ .]|(?=\d))(.+)", re.IGNORECASE
+    r"(score|logit|prob|proba|probability|y_prob|y_score|(?:p|class)(?=_?(?:\d+|[a-e]|benign|malignant|normal)$))"
+    r"(?:[-_ .]|(?=\d))(.+)",
+    re.IGNORECASE,
 )
 
 
@@ -23,11 +26,11 @@ def is_output(name: str, roles: Roles) -> bool:
     """Whether a column of this name could hold a model's output."""
     if named := [roles.named[role] for role in OUTPUTS if roles.named.get(role)]:
         return column_key(name) in (column_key(part) for each in named for part in (each, *each.split(",")))
-    return roles.need(*OUTPUTS).fits(name) or column_key(name) in FINDINGS or bool(CLASS_COLUMN.fullmatch(name))
+    return roles.fits(name, *OUTPUTS) or column_key(name) in FINDINGS or bool(CLASS_COLUMN.fullmatch(name))
 
 
 def is_label(name: str, roles: Roles) -> bool:
-    return roles.need("label").fits(name) or ("label" not in roles.named and column_key(name) in FINDINGS)
+    return roles.fits(name, "label") or ("label" not in roles.named and column_key(name) in FINDINGS)
 
 
 def assign_outputs(table: Table, roles: Roles, labelled_elsewhere: bool) -> Table:

@@ -43,10 +43,17 @@ def with_roles(table: Table, naming: Naming, views: Sequence[str] | None) -> Tab
             f"{table.source}: the scores are per breast, but {table.header('label')!r} is per exam. Name each breast's "
             f"label, as in {roles.option('left_label')} and {roles.option('right_label')}."
         )
-    if "detections" not in naming.tables and not any(name in table for name in MARKERS):
-        ours = Roles({}, {})
-        read_table(table, [ours.need(*OUTPUTS), *[_label_need(ours)] * (not labelled_elsewhere)])
+    if "detections" not in naming.tables:
+        _check_complete(table, labelled_elsewhere)
     return with_column_note(table, ("label", *OUTPUTS, *ID_ROLES))
+
+
+def _check_complete(table: Table, labelled_elsewhere: bool) -> None:
+    """A column such as `prob_1` or `cancer` fits the needs of a header, but may have turned out to have no role."""
+    has_label, has_output = labelled_elsewhere or "label" in table, any(role in table for role in OUTPUTS)
+    if not (has_label and has_output) and not any(name in table for name in MARKERS):
+        ours = Roles({}, {})
+        read_table(table, [_label_need(ours)] * (not has_label) + [ours.need("score")] * (not has_output))
 
 
 def _label_need(roles: Roles) -> Need:
@@ -58,11 +65,12 @@ def _needs(roles: Roles, naming: Naming) -> list[Need]:
     """What a row must hold to be the header."""
     if "detections" in naming.tables:
         return [roles.need("image_id")]
-    stored = roles.need(*MARKERS).fits
     output = roles.need(next((role for role in OUTPUTS if roles.named.get(role)), "score"))
-    needs = [output._replace(fits=on_any_side(lambda name: is_output(name, roles) or stored(name), roles))]
+    needs = [
+        output._replace(fits=on_any_side(lambda name: is_output(name, roles) or roles.fits(name, *MARKERS), roles))
+    ]
     if "labels" not in naming.tables:
-        label = on_any_side(lambda name: is_label(name, roles) or stored(name), roles)
+        label = on_any_side(lambda name: is_label(name, roles) or roles.fits(name, *MARKERS), roles)
         needs.insert(0, _label_need(roles)._replace(fits=label))
     return needs
 

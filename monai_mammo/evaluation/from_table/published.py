@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monai_mammo.evaluation.cases import IGNORED
-from monai_mammo.evaluation.from_table.labels import ignored_rows
+from monai_mammo.evaluation.from_table.label_cells import rows_among
 from monai_mammo.evaluation.settings import Settings
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import class_name
@@ -106,7 +106,7 @@ def with_labels(table: Table, layout: Published, protocols: Iterable[str], setti
     if column or settings.positive_class or not layout.malignant:
         return renamed(table, {"label": column or layout.cancer})
     header = table.header(layout.cancer)
-    kept = np.flatnonzero(~ignored_rows(table, header, settings))
+    kept = np.flatnonzero(~rows_among(table, header, settings.ignore_label))
     labels = np.full(len(table), IGNORED, dtype=object)
     labels[kept] = np.where(table.take(kept).labels(header, layout.malignant), "malignant", "benign")
     note = f"Labels: positive where {header!r} is {' or '.join(map(str, layout.malignant))}."

@@ -58,7 +58,7 @@ class Naming:
     def roles(self, table: str) -> Roles:
         prefix = "" if table == "cases" else f"{table}_"
         named, preferred = {}, {}
-        for role in TABLE_ROLES[table]:
+        for role in TABLE_ROLES[table] if self.named else ():
             if prefix and prefix + role in self.named:
                 named[role] = self.named[prefix + role]
             elif role in self.named and table in (takers := self._takers(role)):
