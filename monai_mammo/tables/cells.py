@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def as_text(value: object) -> str:
 
 def class_name(value: object) -> str:
     """One spelling for a class: `4`, `4.0`, `tensor(4)` and `BI-RADS 4` agree, as do `Poor` and `poor`."""
-    text = SCALE_NAME.sub("", "_".join(unwrapped(as_text(value)).casefold().split()))
+    text = SCALE_NAME.sub("", "_".join(normalize("NFKC", unwrapped(as_text(value))).casefold().split()))
     return re.sub(r"^(-?\d+)([.,]0*)?(e\+00)?$", r"\1", text)
 
 
@@ -82,7 +83,7 @@ def decimal_mark(texts: Iterable[str], usual: str | None) -> str | None:
 
 def as_number(text: str, mark: str) -> float:
     """The number in a cell whose decimal mark is `mark`; NaN if there is none."""
-    text = SPACING.sub("", text).replace("−", "-")
+    text = SPACING.sub("", normalize("NFKC", text)).replace("−", "-")
     other = "." if mark == "," else ","
     if GROUPED[other].match(text):
         text = text.replace(other, "")

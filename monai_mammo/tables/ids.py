@@ -4,7 +4,8 @@ import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from unicodedata import normalize
 
 import numpy as np
@@ -24,6 +25,11 @@ def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(codes) and codes.min() < 0:  # asking for this at once costs a pass over every column that has no gap
         return pd.factorize(values, use_na_sentinel=False)
     return codes, distinct
+
+
+def combined_codes(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """From several columns of codes, one code per row, equal where all of them are."""
+    return reduce(lambda codes, more: factorize(codes * (more.max(initial=0) + 1) + more)[0], columns)
 
 
 def matching_codes(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:

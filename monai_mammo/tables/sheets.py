@@ -168,7 +168,7 @@ def _data_rows(path: Path, grid: list[np.ndarray], header: Header) -> np.ndarray
 
 def _is_remark(filled: list[str]) -> bool:
     """A lone id or label right under the data is a row with cells missing, which must be reported, not dropped."""
-    return not filled or (len(filled) == 1 and (len(filled[0].split()) > 2 or filled[0].startswith("#")))
+    return not filled or (len(filled) == 1 and (len(filled[0].split()) > 2 or filled[0].startswith(("#", "```"))))
 
 
 def _is_total(path: Path, grid: list[np.ndarray], rows: np.ndarray, header: Header) -> bool:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -57,6 +56,7 @@ class Table:
     part_of_row: np.ndarray | None = None
     classes: tuple[str, ...] = ()  # what the columns of a two-dimensional score stand for, where headers said so
     notes: tuple[str, ...] = ()  # sentences for the result, on how the table was read
+    joined: "Table | None" = None  # the columns that came from another table, with its name and row numbers
     _groups: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -86,6 +86,10 @@ class Table:
             values = _stacked(values)
         self.values[key] = values
         return values
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether a column is an array of numbers, and not of text or other cells."""
+        return name in self and self.values[column_key(name)].dtype.kind in "biuf"
 
     def holds_lists(self, name: str) -> bool:
         """Whether each row of a column has several values, in an array or as Python prints a list."""
@@ -117,7 +121,8 @@ class Table:
         values = {key: column[rows] for key, column in self.values.items()}
         numbers = rows if self.rows is None else self.rows[rows]
         parts = None if self.part_of_row is None else self.part_of_row[rows]
-        return replace(self, values=values, size=len(rows), rows=numbers, part_of_row=parts)
+        joined = None if self.joined is None else self.joined.take(rows)
+        return replace(self, values=values, size=len(rows), rows=numbers, part_of_row=parts, joined=joined)
 
     def with_aliases(self) -> "Table":
         """The table in which an id that has its other usual name, such as `side`, also has ours."""
@@ -128,10 +133,11 @@ class Table:
         number = i if self.rows is None else self.rows[i]
         return number if self.part_of_row is None else f"{number} of {_short(self.parts[self.part_of_row[i]])}"
 
-    def error(self, i: int, message: str) -> InputError:
-        """The error for row `i`, which it names by number and, where there is one, by id."""
+    def error(self, i: int, message: str, column: str = "") -> InputError:
+        """The error for row `i`, which it names by its number in the table that `column` came from, and by its id."""
+        origin = self.joined if self.joined is not None and column in self.joined else self
         case = f" (image_id {cells.as_text(self.raw('image_id')[i])!r})" if "image_id" in self else ""
-        return InputError(f"{self.source}, row {self.row_number(i)}{case}: {message}")
+        return InputError(f"{origin.source}, row {origin.row_number(i)}{case}: {message}")
 
     def check(self, bad: np.ndarray, name: str, problem: str) -> None:
         """Refuse the table if any row is `bad`, and quote the first such cell."""
@@ -140,7 +146,7 @@ class Table:
             value = self.raw(name)[i]
             text = value.strip() if isinstance(value, str) else str(value)
             more = f" {count:,} rows are like this." if count > 1 else ""
-            raise self.error(i, f"{self.header(name)} is {repr(text[:60]) if text else 'empty'}, {problem}{more}")
+            raise self.error(i, f"{self.header(name)} is {repr(text[:60]) if text else 'empty'}, {problem}{more}", name)
 
     def check_unique(self, name: str, fix: str = "Remove one, or give each its own id.") -> None:
         """Refuse an empty or repeated id."""
@@ -192,7 +198,7 @@ class Table:
             self._groups[name] = order[codes], names
         return self._groups[name]
 
-    def _lookup(self, name: str, meaning: Callable[[str], Any], problem: str, kind: type = bool) -> np.ndarray:
+    def _lookup(self, name: str, meaning: Callable[[str], object], problem: str, kind: type = bool) -> np.ndarray:
         """Translate each distinct cell once. `meaning` gives None for a cell that it does not know."""
         codes, distinct = self.distinct(name)
         meanings = [meaning(cells.class_name(value)) for value in distinct.tolist()]
@@ -203,12 +209,12 @@ class Table:
         """True for the positive class: 1, yes, malignant and the like, or one of `positive`."""
         if positive is not None:
             return self._members(name, {cells.class_name(value) for value in positive})
-        values = self._flat(name)
         problem = (
             f"which is not a binary label. Use 0 and 1, or name the positive classes with {option('positive_class')}."
         )
-        if values.dtype.kind not in "biuf":
+        if not self.is_numeric(name):
             return self._lookup(name, cells.LABELS.get, problem)
+        values = self._flat(name)
         ones = values == values.dtype.type(1)
         if np.count_nonzero(ones) + np.count_nonzero(values == values.dtype.type(0)) < len(self):
             self.check(~ones & (values != 0), name, problem)

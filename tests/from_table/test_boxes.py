@@ -89,3 +89,9 @@ def test_stored_detections_give_the_same_numbers(command, tmp_path):
     result = mm.evaluate(IMAGES, detections=DETECTIONS, lesions=LESIONS)
     (tmp_path / "predictions.csv").write_text(csv_text(result.columns()))
     check(command("score predictions.csv"))
+
+
+def test_two_detectors_are_compared(command):
+    line = "compare i.csv --detections d.csv --detections e.csv --lesions t.csv --measures map --bootstrap 20"
+    row = command(line, i=IMAGES, d=DETECTIONS, e=DETECTIONS[:2], t=LESIONS)["differences"][0]
+    assert row["difference"] == pytest.approx(EXPECTED["map"] - 1)

@@ -112,3 +112,11 @@ def test_stored_predictions_give_the_same_numbers(tmp_path, table, reading, repe
     for stored in tmp_path / "predictions.csv", pd.read_csv(tmp_path / "predictions.csv", float_precision="round_trip"):
         if "class_names" not in reading or not isinstance(stored, pd.DataFrame):
             assert dict(mm.evaluate(stored, **repeated)) == pytest.approx(dict(result), nan_ok=True)
+
+
+def test_numbers_beside_lettered_columns_may_count_from_0_or_1(command):
+    kept = TRUE < 3
+    table = {"label": TRUE[kept] + 1, **columns("prob_", "ABCD", PROBABILITIES[kept])}
+    found = command.following("score t.csv --protocol density", "--class-names 1,2,3,4", t=table)
+    assert found["kappa_quadratic"] == kappa(TRUE[kept], CHOSEN[kept])
+    assert "1 is A, 2 is B" in str(mm.evaluate({"label": TRUE + 1, "score": LOGITS}, "density"))

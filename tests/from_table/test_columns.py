@@ -87,7 +87,10 @@ def test_one_row_per_exam(command):
     assert command("score t.csv --score-column benign", t=nyu.assign(left_benign=0.5, right_benign=0.5))["auc"] == 0.5
     named = "--left-label-column a --right-label-column b --left-score-column c --right-score-column d"
     assert command(f"score t.csv {named}", t=wide.set_axis(list("abcd"), axis=1))["auc"] == BREAST_AUC
-    assert "is per exam" in command.error("score t.csv", t=wide[["score_L", "score_R"]].assign(label=1))
+    whole = wide[["score_L", "score_R"]].assign(label=np.maximum(wide.label_L, wide.label_R))
+    assert command.following("score t.csv", "--level exam", t=whole)["auc"] == pytest.approx(
+        mm.evaluate(STUDY, level="patient")["auc"]
+    )
     assert "row 3: score is empty" in command.error("score t.csv", t=wide.assign(score_R=wide.score_R.drop(1)))
 
 
@@ -159,3 +162,10 @@ def test_a_measure_from_a_file(command, tmp_path):
     )
     found = command("score t.csv --measures-from mine.py --measures cancers_found --interval percentile", t=STUDY)
     assert found["cancers_found"] == ((STUDY.score >= 0.5) & (STUDY.label == 1)).sum()
+
+
+def test_patches_in_a_comparison_are_paired_by_image():
+    patches = [study(seed=seed).assign(image_id=lambda t: t.index // 2).drop(columns="view") for seed in (0, 1)]
+    found = mm.compare(patches[0], patches[1][::-1], measures="auc", patch_pooling="mean", bootstrap=50)["auc"]
+    expected = mm.compare(STUDY, study(seed=1), measures="auc", level="breast", bootstrap=50)["auc"]
+    assert (found.difference, found.p_value) == pytest.approx((expected.difference, expected.p_value))

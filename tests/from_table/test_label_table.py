@@ -43,6 +43,14 @@ def test_unmatched_and_repeated_rows_are_listed(command):
     assert "are repeated" in command.error(line, s=twice)
 
 
+def test_a_bad_label_is_named_in_its_own_file(command):
+    labels = STUDY[::-1].assign(label=STUDY.label.mask(STUDY.image_id == "i119"))
+    assert "y.csv, row 2 (image_id 'i119'): label is empty" in command.error(
+        "score s.csv --labels y.csv", s=SCORES, y=labels
+    )
+    assert command("score s.csv --labels y.csv --ignore-label nan")["auc"] == mm.evaluate(STUDY[:119])["auc"]
+
+
 def test_each_table_may_have_its_own_headers(command):
     line = "score s.csv --labels y.csv"
     tables = {"s": SCORES.rename(columns={"image_id": "key"}), "y": LABELS.rename(columns={"image_id": "key"})}

@@ -8,6 +8,7 @@ import numpy as np
 
 from monai_mammo.errors import InputError, listing, option
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, OUTPUTS, SIDED
+from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS
 from monai_mammo.tables.columns import Roles, renamed
@@ -33,6 +34,11 @@ def on_any_side(fits: Callable[[str], bool], roles: Roles) -> Callable[[str], bo
     """A test of a column's name that also accepts it with a side, and any column that was named for a side."""
     named = {column_key(roles.named[role]) for role in SIDED if role in roles.named}
     return lambda name: fits(name) or column_key(name) in named or fits((split_name(name) or [""])[0])
+
+
+def scores_breasts(plan: Plan) -> bool:
+    """Whether any protocol needs a label for each breast, and not only one for the exam."""
+    return any(settings.level in ("image", "breast") for settings, _ in plan.steps)
 
 
 def spread_views(table: Table, views: Sequence[str]) -> Table:

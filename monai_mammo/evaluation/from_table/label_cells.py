@@ -12,7 +12,6 @@ from monai_mammo.evaluation.scores import are_probabilities
 from monai_mammo.evaluation.settings import Settings
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS, class_name, is_among
-from monai_mammo.tables.table import column_key
 
 NO_LABEL = BLANKS - {"none"}  # which can be a class, as in "finding: none"
 
@@ -28,7 +27,7 @@ def rows_among(table: Table, column: str, labels: tuple[object, ...]) -> np.ndar
 def labelled_rows(table: Table, settings: Settings) -> np.ndarray | None:
     """False where the label is to be ignored, or was ignored by the result that wrote this table. None if nowhere."""
     ignored = np.zeros(len(table), dtype=bool)
-    if table.values[column_key("label")].dtype.kind not in "biuf":
+    if not table.is_numeric("label"):
         ignored |= rows_among(table, "label", (IGNORED,))
     if settings.ignore_label:
         ignored |= rows_among(table, CLASS_LABEL if CLASS_LABEL in table else "label", settings.ignore_label)
@@ -48,7 +47,7 @@ def without_one_hot(table: Table) -> Table:
 
 
 def one_head(table: Table, channel: int, settings: Settings) -> tuple[Table, Settings]:
-    """The outputs of one head, with its labels if there are several. All heads together show whether they are logits."""
+    """The outputs of one head, with its labels if there are several. All heads show whether these are logits."""
     several = [role for role in ("label", *OUTPUTS) if role in table and table.holds_lists(role)]
     if several in ([], ["label"]):
         raise InputError(f"{table.source}: each row has only one output. Leave out {option('channel')}.")

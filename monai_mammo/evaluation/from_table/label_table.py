@@ -1,6 +1,7 @@
 """Labels from a second table, joined to the predictions by their ids."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,13 @@ import numpy as np
 from monai_mammo.errors import InputError, column_option, listing, option
 from monai_mammo.evaluation.cases import IDS
 from monai_mammo.evaluation.from_table import published
-from monai_mammo.evaluation.from_table.exam_rows import EXAM_ROW, assign_ids, on_any_side, split_exam_rows
+from monai_mammo.evaluation.from_table.exam_rows import (
+    EXAM_ROW,
+    assign_ids,
+    on_any_side,
+    scores_breasts,
+    split_exam_rows,
+)
 from monai_mammo.evaluation.from_table.output_columns import FINDINGS, is_label
 from monai_mammo.evaluation.from_table.published import Published
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, TABLE_ROLES, Naming
@@ -17,7 +24,7 @@ from monai_mammo.evaluation.settings import Settings
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.cells import LABELS, class_name
 from monai_mammo.tables.columns import Roles, renamed, with_column_note
-from monai_mammo.tables.ids import factorize, matching_codes
+from monai_mammo.tables.ids import combined_codes, factorize, matching_codes
 from monai_mammo.tables.reading import pool
 from monai_mammo.tables.table import column_key
 
@@ -26,46 +33,46 @@ def join_labels(table: Table, labels: Table, naming: Naming, plan: Plan, subset:
     """The predictions with the label of each row, and with the other columns of `labels` that they lack."""
     labels, layout = _with_roles(labels, naming.roles("labels"), plan)
     table = layout.with_patients(table) if layout else table
-    keys = _shared_ids(table, labels)
+    keys = _shared_ids(table, labels, plan)
     mine, theirs = _key_codes(table, labels, keys, layout)
     if keys != ["image_id"]:
-        _check_not_repeated(table, "Remove the repeats, or name the column that distinguishes them", "")
-    if layout is None:
-        _check_not_repeated(labels, "Keep one of each, or name the column that distinguishes them", "labels_")
-    size = max(mine.max(initial=0), theirs.max(initial=0)) + 1
-    scored, labelled = (np.bincount(codes, minlength=size) for codes in (mine, theirs))
-    if (lost := labelled[mine] == 0).any():
+        _check_not_repeated(table, "")
+    if layout is None and (keys != ["image_id"] or np.bincount(theirs).max() > 1):
+        _check_not_repeated(labels, "labels_")
+    labels, theirs = _predicted_rows(table, labels, keys, mine, theirs, subset or layout is not None)
+    row_of_key = np.zeros(theirs.max() + 1, np.intp)
+    row_of_key[theirs] = np.arange(len(theirs))
+    shared = (np.bincount(mine) > 1) & (keys != ["image_id"])  # the keys that several cases have
+    ids = IDS[1:] if shared.any() else IDS
+    others = [role for role in TABLE_ROLES["cases"] if role not in ids]
+    found = labels.without([*table.values, *others])
+    if np.bincount(theirs).max() > 1:
+        labels = _choose_among_rows(labels, theirs, row_of_key, shared, plan.settings)
+        found = found.without([key for key in found.values if _varies(found, key, row_of_key[theirs]).any()])
+    found = found.with_columns({"label": (labels.header("label"), labels.raw("label"))}).take(row_of_key[mine])
+    note = f"Labels: from {layout.title + ', ' if layout else ''}{labels.name}, joined by {' and '.join(keys)}."
+    table = table.with_columns({key: (found.headers[key], column) for key, column in found.values.items()})
+    return replace(table, joined=found, notes=(*table.notes, note, *labels.notes))
+
+
+def _predicted_rows(
+    table: Table, labels: Table, keys: list[str], mine: np.ndarray, theirs: np.ndarray, subset: bool
+) -> tuple[Table, np.ndarray]:
+    """The rows of the labels that have a prediction, and their codes. Every prediction must have a label."""
+    if (lost := ~np.isin(mine, theirs)).any():
         raise InputError(
             f"{labels.source} has no label for {_rows(table, keys, lost)} of {table.source}. Its own ids look like "
             f"{_ids(labels, keys, 0)}. Add those labels, spell the ids alike, or remove those predictions."
         )
-    if (unused := scored[theirs] == 0).any():
-        if layout is None and not subset:
-            raise InputError(
-                f"{table.source} has no prediction for {_rows(labels, keys, unused)} of {labels.source}. Add those "
-                f"predictions or, to score only the cases that have one, set {option('subset', True)}."
-            )
-        labels = labels.with_note(
-            f"Labels: {unused.sum():,} of {len(labels):,} rows have no prediction and are not scored."
+    if not (unused := ~np.isin(theirs, mine)).any():
+        return labels, theirs
+    if not subset:
+        raise InputError(
+            f"{table.source} has no prediction for {_rows(labels, keys, unused)} of {labels.source}. Add those "
+            f"predictions or, to score only the cases that have one, set {option('subset', True)}."
         )
-        labels, theirs = labels.take(np.flatnonzero(~unused)), theirs[~unused]
-    row_of_key = np.zeros(size, np.intp)
-    row_of_key[theirs] = np.arange(len(theirs))
-    taken = {column_key(role) for role in TABLE_ROLES["cases"] if role not in (*IDS, "label")}
-    extra = [key for key in labels.values if key == "label" or not (key in table.values or key in taken)]
-    if labelled.max() > 1:
-        if keys == ["image_id"]:
-            scored = np.minimum(scored, 1)
-        labels = _choose_among_rows(labels, theirs, row_of_key, scored, plan.settings)
-        extra = [key for key in extra if key == "label" or not _varies(labels, key, row_of_key[theirs]).any()]
-    found = labels.take(row_of_key[mine])
-    for note in (
-        f"Labels: from {layout.title + ', ' if layout else ''}{labels.name}, joined by {' and '.join(keys)}.",
-        *labels.notes,
-    ):
-        table = table.with_note(note)
-    columns = {key: (found.headers[key], found.values[key]) for key in extra}
-    return table.with_columns(columns | {"label": (f"{found.header('label')} of {labels.name}", found.raw("label"))})
+    note = f"Labels: {unused.sum():,} of {len(labels):,} rows have no prediction and are not scored."
+    return labels.take(np.flatnonzero(~unused)).with_note(note), theirs[~unused]
 
 
 def read_rows(source: TableSource, naming: Naming) -> Table:
@@ -105,15 +112,15 @@ def _with_label(table: Table, roles: Roles) -> Table:
     )
 
 
-def _shared_ids(table: Table, labels: Table) -> list[str]:
+def _shared_ids(table: Table, labels: Table, plan: Plan) -> list[str]:
     shared = [name for name in IDS if name in table and name in labels]
     if "image_id" in shared:
         return ["image_id"]
-    if EXAM_ROW in table and "laterality" not in labels:
+    if EXAM_ROW in table and "laterality" not in labels and scores_breasts(plan):
         raise InputError(
             f"{labels.source}: the predictions are per breast, but the labels have no side. Name its column, as in "
             f"{column_option('labels_laterality')}, or the two labels, as in {column_option('left_label')} and "
-            f"{column_option('right_label')}."
+            f"{column_option('right_label')}. To score whole exams, set {option('level', 'exam')}."
         )
     if "patient_id" in shared or "study_id" in shared:
         return shared
@@ -138,14 +145,14 @@ def _cells(table: Table, name: str) -> np.ndarray:
 
 def _key_codes(table: Table, labels: Table, keys: list[str], layout: Published | None) -> tuple[np.ndarray, np.ndarray]:
     """For the rows of both tables, numbers that are equal where all the ids are."""
-    codes = np.zeros(len(table) + len(labels), np.intp)
+    columns = []
     for name in keys:
         mine, theirs = _cells(table, name), _cells(labels, name)
         table.check(mine == "", name, "but the labels are joined by it. Fill it in.")
         if name == "image_id" and layout:
             mine, theirs = map(layout.image_keys, (mine, theirs))
-        more = matching_codes(mine, theirs)
-        codes = factorize(codes * (more.max() + 1) + more)[0]
+        columns.append(matching_codes(mine, theirs))
+    codes = combined_codes(columns)
     return codes[: len(table)], codes[len(table) :]
 
 
@@ -160,15 +167,13 @@ def _rows(table: Table, keys: Sequence[str], chosen: np.ndarray) -> str:
     return f"{len(rows):,} row{'s' * (len(rows) > 1)} ({shown}{more})"
 
 
-def _check_not_repeated(table: Table, fix: str, prefix: str) -> None:
+def _check_not_repeated(table: Table, prefix: str) -> None:
     names = ["image_id"] if "image_id" in table else [name for name in ("id", *IDS) if name in table]
-    codes = np.zeros(len(table), np.intp)
-    for name in names:
-        codes = factorize(codes * len(table) + factorize(_cells(table, name))[0])[0]
+    codes = combined_codes(factorize(_cells(table, name))[0] for name in names)
     if (repeated := np.bincount(codes)[codes] > 1).any():
         raise InputError(
-            f"{table.source}: the ids of {_rows(table, names, repeated)} are repeated. {fix}, as in "
-            f"{column_option(prefix + 'image_id')}."
+            f"{table.source}: the ids of {_rows(table, names, repeated)} are repeated. Keep one row of each, or name "
+            f"the column that distinguishes them, as in {column_option(prefix + 'image_id')}."
         )
 
 
@@ -182,13 +187,13 @@ def _varies(labels: Table, name: str, chosen: np.ndarray) -> np.ndarray:
 
 
 def _choose_among_rows(
-    labels: Table, keys: np.ndarray, row_of_key: np.ndarray, scored: np.ndarray, settings: Settings
+    labels: Table, keys: np.ndarray, row_of_key: np.ndarray, shared: np.ndarray, settings: Settings
 ) -> Table:
     """Where one prediction has several rows of labels, such as its views or lesions, point it at a positive one."""
     differs = _varies(labels, "label", row_of_key[keys])
     if not differs.any():
         return labels
-    unclear = scored[keys] > 1
+    unclear = shared[keys]
     if "study_id" in labels and settings.level != "patient":
         unclear |= _varies(labels, "study_id", row_of_key[keys])
     if not settings.positive_class and not all(class_name(cell) in LABELS for cell in labels.groups("label")[1]):

@@ -77,8 +77,8 @@ class BoxTables:
             _check_spelling(self.found.image, self.true.image)
         if (count := codes.max(initial=-1) + 1) > n_images:
             raise InputError(
-                f"n_images is {n_images:,}, but the boxes lie on {count:,} images. Count every image that was searched, "
-                "and spell the ids alike in both tables."
+                f"n_images is {n_images:,}, but the boxes lie on {count:,} images. Count every image that was "
+                "searched, and spell the ids alike in both tables."
             )
         of_found, of_true = np.split(codes, [len(self.found.image)])
         return self.found._replace(image=of_found), self.true._replace(image=of_true)
@@ -107,8 +107,8 @@ def _on_images(boxes: Boxes, images: Table, name: str, subset: bool) -> Boxes:
             name == "lesions" and not absent.all()
         )
         raise InputError(
-            f"{images.source} lacks images that have boxes: {listing(map(repr, dict.fromkeys(boxes.image[absent])))} in "
-            f"the {name}. Add them, or spell the ids alike.{others}"
+            f"{images.source} lacks images that have boxes: {listing(map(repr, dict.fromkeys(boxes.image[absent])))} "
+            f"in the {name}. Add them, or spell the ids alike.{others}"
         )
     return Boxes(*(None if column is None else column[~absent] for column in boxes._replace(image=rows)))  # type: ignore[arg-type]
 
@@ -133,6 +133,7 @@ def _classes(found: Table, true: Table) -> list[np.ndarray | None]:
     if set(names[0]).isdisjoint(names[1]):
         raise InputError(
             f"the detections ({listing(np.unique(names[0]))}) and the lesions ({listing(np.unique(names[1]))}) have no "
-            f"class in common. Write the classes alike or, to score all boxes as one class, set {column_option('class', '')}."
+            f"class in common. Write the classes alike or, to score all boxes as one class, set "
+            f"{column_option('class', '')}."
         )
     return list(np.split(np.unique(np.concatenate(names), return_inverse=True)[1], [len(found)]))

@@ -152,7 +152,7 @@ def read_models(
         key = tuple(paths) if all(isinstance(path, str | os.PathLike) for path in paths) else id(source)
         files[key] = predictions.read_rows(files.get(key, source), naming)
         views = options.get("views")
-        table = predictions.with_roles(files[key], naming, views if views is None else words("views", views))
+        table = predictions.with_roles(files[key], naming, plan, views if views is None else words("views", views))
         if "image_id" in table and not options.get("patch_pooling"):
             _check_images(table)
         if labels is not None:
@@ -187,8 +187,8 @@ def _with_patches(model: Model) -> Model:
     table = model.table
     if "image_id" not in table or any(part.marker in table for part in PARTS):
         raise InputError(
-            f"{table.source}: {option('patch_pooling')} joins the scores of rows with one image id, so it needs such ids "
-            f"and no masks. Name their column, as in {column_option('image_id')}."
+            f"{table.source}: {option('patch_pooling')} joins the scores of rows with one image id, so it needs "
+            f"such ids and no masks. Name their column, as in {column_option('image_id')}."
         )
     image = levels.group_codes(table, ["image_id"])
     rows = levels.one_row_each(image)

@@ -7,12 +7,20 @@ import numpy as np
 
 from monai_mammo.errors import InputError, column_option, listing, option
 from monai_mammo.evaluation.cases import IDS
-from monai_mammo.evaluation.from_table.exam_rows import EXAM_ROW, assign_ids, on_any_side, split_exam_rows, spread_views
+from monai_mammo.evaluation.from_table.exam_rows import (
+    EXAM_ROW,
+    assign_ids,
+    on_any_side,
+    scores_breasts,
+    split_exam_rows,
+    spread_views,
+)
 from monai_mammo.evaluation.from_table.output_columns import assign_outputs, is_label, is_output
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, MARKERS, OUTPUTS, STORED, Naming
+from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.columns import Roles, renamed, with_column_note
-from monai_mammo.tables.ids import factorize
+from monai_mammo.tables.ids import combined_codes
 from monai_mammo.tables.reading import Need
 
 SUM_TOLERANCE = 0.01  # per class, for probabilities that were saved with two decimals
@@ -27,7 +35,7 @@ def read_rows(source: TableSource, naming: Naming) -> Table:
     return table
 
 
-def with_roles(table: Table, naming: Naming, views: Sequence[str] | None) -> Table:
+def with_roles(table: Table, naming: Naming, plan: Plan, views: Sequence[str] | None) -> Table:
     """The table with its columns under our names. It has labels only if they are not in a table of their own."""
     roles, labelled_elsewhere = naming.roles("cases"), "labels" in naming.tables
     if views:
@@ -38,10 +46,11 @@ def with_roles(table: Table, naming: Naming, views: Sequence[str] | None) -> Tab
     table = roles.assign(
         assign_outputs(table, roles, labelled_elsewhere), [role for role in STORED if role in roles.named]
     )
-    if EXAM_ROW in table and "label" in table and table.header("label") in whole:
+    if EXAM_ROW in table and "label" in table and table.header("label") in whole and scores_breasts(plan):
         raise InputError(
             f"{table.source}: the scores are per breast, but {table.header('label')!r} is per exam. Name each breast's "
-            f"label, as in {roles.option('left_label')} and {roles.option('right_label')}."
+            f"label, as in {roles.option('left_label')} and {roles.option('right_label')}. To score whole exams, set "
+            f"{option('level', 'exam')}."
         )
     if "detections" not in naming.tables:
         _check_complete(table, labelled_elsewhere)
@@ -79,12 +88,11 @@ def check_folds(table: Table) -> None:
     """Pooling several runs on the same cases would count each case several times, and shrink the intervals."""
     if table.part_of_row is None or "image_id" in table:
         return
-    ids = [name for name in IDS if name in table and (name in IDS[:3] or EXAM_ROW not in table)]
-    identified = "patient_id" in ids or "study_id" in ids
-    names = ids if identified else [name for name in ("label", *ids, MARKERS[0]) if name in table]
-    codes = np.zeros(len(table), np.intp)
-    for name in names:
-        codes = factorize(codes * len(table) + table.groups(name)[0])[0] if table.raw(name).ndim == 1 else codes
+    identified = "patient_id" in table or "study_id" in table
+    names = [name for name in (IDS if identified else ("label", *IDS)) if name in table]
+    if not identified and "label" not in table:
+        return
+    codes = combined_codes(_row_codes(table, name) for name in names)
     seen: dict[bytes, int] = {}
     for part, name in enumerate(table.parts):
         own = codes[table.part_of_row == part]
@@ -96,6 +104,12 @@ def check_folds(table: Table) -> None:
                 "Summarize runs with `monai-mammo table` or mm.summarize. If they are different cases, add a column of "
                 "image ids."
             )
+
+
+def _row_codes(table: Table, name: str) -> np.ndarray:
+    if table.raw(name).ndim == 1:
+        return table.groups(name)[0]
+    return np.unique(table.numbers(name, blank_ok=True, flat=False), axis=0, return_inverse=True)[1].reshape(-1)
 
 
 def check_one_model(table: Table, naming: Naming) -> None:

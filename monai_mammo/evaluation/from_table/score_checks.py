@@ -11,8 +11,8 @@ def check_scores(table: Table, scores: Scores, prediction: np.ndarray | None) ->
     """Check the scores of a table whose activation was left to us."""
     if scores.kind == "logit" and scores.rank.max() <= 0:
         raise InputError(
-            f"{table.source}: no score is above 0. If they are log-probabilities, set {option('activation', 'exp')}. If "
-            f"they are logits, set {option('activation', 'sigmoid')}."
+            f"{table.source}: no score is above 0. If they are log-probabilities, set {option('activation', 'exp')}. "
+            f"If they are logits, set {option('activation', 'sigmoid')}."
         )
     if len(table) < ENOUGH_CASES:
         return
