@@ -54,7 +54,7 @@ def dataset(**tags: object) -> Dataset:
 
 
 def dicom(pixels: np.ndarray, encoding: str = "uncompressed", **tags: object) -> Dataset:
-    """A 12-bit (or 8-bit) mammogram of one or several frames. ``tags`` add to its header, or replace parts of it."""
+    """A 12-bit (or 8-bit) mammogram of one or several frames. `tags` add to its header, or replace parts of it."""
     frames = np.ascontiguousarray(pixels).reshape(-1, *pixels.shape[-2:])
     bits = tags.get("BitsStored", min(12, 8 * pixels.itemsize))
     made = dataset(
@@ -83,6 +83,6 @@ def dicom(pixels: np.ndarray, encoding: str = "uncompressed", **tags: object) ->
 
 
 def write_dicom(path: Path, pixels: np.ndarray, encoding: str = "uncompressed", **tags: object) -> str:
-    """Write what :func:`dicom` makes, and return the path."""
+    """Write what `dicom` makes, and return the path."""
     dicom(pixels, encoding, **tags).save_as(path, enforce_file_format=True)
     return str(path)

@@ -19,7 +19,7 @@ ROWS_MEASURED = 64
 def decode_for(plan: Plan | None, image: DecodedImage, reduce: bool = True) -> DecodedImage:
     """The coarsest level of a preview at which the plan's crop still has the resolution of its output.
 
-    A very grainy image gets a finer level. Without a plan, or without ``reduce``, every pixel is decoded. An image
+    A very grainy image gets a finer level. Without a plan, or without `reduce`, every pixel is decoded. An image
     that is not a preview is returned as it is.
     """
     at_level = image.at_level
@@ -37,7 +37,7 @@ def decode_for(plan: Plan | None, image: DecodedImage, reduce: bool = True) -> D
 
 
 def _expected_difference(plan: Plan, image: DecodedImage, shrink: float) -> float:
-    """An upper estimate of how far the output will be from that of a full decode, if ``image`` shrinks by this factor.
+    """An upper estimate of how far the output will be from that of a full decode, if `image` shrinks by this factor.
 
     The wavelet averages less than our resize does, so a level keeps grain that the resize would have removed.
     """

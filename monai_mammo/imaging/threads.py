@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def share(work: Callable[[Sequence[T]], None], jobs: Sequence[T], threads: int) -> None:
-    """Deal ``jobs`` out to up to ``threads`` calls of ``work``, one of them in this thread."""
+    """Split `jobs` between up to `threads` calls of `work`, one of them in this thread."""
     threads = min(threads, len(jobs))
     if threads < 2:
         work(jobs)

@@ -22,5 +22,5 @@ def scan_of(tmp_path):
 
 @pytest.fixture
 def shown(scan_of):
-    """Like ``scan_of``, as one row of shown values."""
+    """Like `scan_of`, as one row of shown values."""
     return lambda *args, **keywords: scan_of(*args, **keywords).image().ravel()

@@ -16,6 +16,7 @@ from pydicom.tag import Tag
 
 from benchmarks.image_files import ENCODINGS, dataset, dicom
 from monai_mammo.errors import InputError
+from monai_mammo.imaging.io.containers import UNREAD
 from monai_mammo.imaging.io.decoded import ReadOptions
 from monai_mammo.imaging.io.load import load_image
 from tests.imaging.test_grayscale import table
@@ -35,6 +36,11 @@ def content(kind):
         return cv2.imencode("." + kind, (PIXELS // 16).astype(np.uint8) if kind == "jpg" else PIXELS)[1].tobytes()
     tags = {"VOILUTSequence": [table(range(0, 64000, 4000))], "ViewCodeSequence": [dataset(CodeValue="R-10242")]}
     return as_bytes(dicom(PIXELS, kind, PatientName=NAME, WindowCenter=5, WindowWidth=9, PixelSpacing=[1, 1], **tags))
+
+
+def with_checksum(png):
+    """A PNG file whose changed header is valid again."""
+    return png[:29] + struct.pack(">I", zlib.crc32(png[12:29])) + png[33:]
 
 
 def outcome(path, data, **options):
@@ -83,8 +89,7 @@ def test_a_huge_claim_is_refused_before_memory_is_taken(tmp_path, kind):
         whole.replace(struct.pack(form, *values), struct.pack(form, *(big if v in (37, 53) else v for v in values)), 1)
         for form, *values in layouts
     ]
-    if kind == "png":  # its header has a checksum
-        claims = [claim[:29] + struct.pack(">I", zlib.crc32(claim[12:29])) + claim[33:] for claim in claims]
+    claims = list(map(with_checksum, claims)) if kind == "png" else claims
     tracemalloc.start()
     texts = [outcome(tmp_path / "a", claim) for claim in claims if claim != whole]
     peak = tracemalloc.get_traced_memory()[1]
@@ -114,6 +119,13 @@ def test_a_jpeg_that_claims_more_pixels_than_it_holds(tmp_path, side, options):
     claim = whole.replace(struct.pack(">HH", 8, 24), struct.pack(">HH", side, side), 1)
     assert "fewer pixels than its header claims" in outcome(tmp_path / "a", claim)
     assert outcome(tmp_path / "a", imagecodecs.jpeg8_encode(np.full((64, 64), 128, np.uint8), **options)) == ""
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_png_that_claims_more_rows_than_it_holds(tmp_path, dtype):
+    whole = imagecodecs.png_encode(np.full((8, 24), UNREAD, dtype))
+    assert outcome(tmp_path / "a", whole) == ""
+    assert "truncated" in outcome(tmp_path / "a", with_checksum(whole[:20] + struct.pack(">I", 80) + whole[24:]))
 
 
 @pytest.mark.parametrize("start", [b"", b"\x08\0\x40\x11SQ\0\0\xff\xff\xff\xff"], ids=["tags", "items"])

@@ -36,6 +36,12 @@ def test_classes_are_merged_or_kept_on_request(tmp_path, form):
     assert (read(tmp_path / form, keep_classes=True) == stored).all()
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_the_class_of_a_one_bit_mask_is_1(tmp_path, name):
+    Image.fromarray(LESION).save(tmp_path / name)
+    assert (read(tmp_path / name, keep_classes=True) == LESION).all()
+
+
 def test_classes_survive_a_union_and_a_resize(tmp_path):
     cv2.imwrite(path := str(tmp_path / "a.png"), CLASSES)
     with pytest.warns(MammoWarning, match="resized"):
@@ -129,7 +135,7 @@ def test_a_malformed_polygon_is_named(points):
 
 
 def write_segmentation(path, array, kind, syntax=uid.ExplicitVRLittleEndian):
-    """As highdicom writes one. ``array`` is 1 by rows by columns, and then segments unless it holds numbers."""
+    """As highdicom writes one. `array` is 1 by rows by columns, and then segments unless it holds numbers."""
     hd = pytest.importorskip("highdicom")
     from pydicom.sr.codedict import codes
 

@@ -102,7 +102,7 @@ def test_other_kinds_of_pixel_are_refused(tmp_path, name, mode, cause):
 
 
 def tissue(white, shape=(200, 160)):
-    """Grainy tissue beside black, reaching 80% of ``white``."""
+    """Grainy tissue beside black, reaching 80% of `white`."""
     pixels = np.zeros(shape, np.uint16)
     pixels[:, : shape[1] // 2] = np.random.default_rng(0).uniform(0.4, 0.8, (shape[0], shape[1] // 2)) * white
     return pixels
@@ -138,13 +138,13 @@ def test_a_small_bright_lesion_is_tissue_and_sets_the_depth(tmp_path):
     assert np.allclose(load_image(tmp_path / "a.png", ReadOptions(bits=14)), np.minimum(pixels / 16383, 1))
 
 
-@pytest.mark.parametrize("kind", ["jpg", "png", "tif"])
+@pytest.mark.parametrize("kind", ["jpg", "png", "tif", "lzw.tif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientation_is_applied_as_a_viewer_does(tmp_path, kind, orientation):
     path, exif = tmp_path / f"a.{kind}", Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     stored = Image.fromarray(levels(255))
-    stored.save(path, exif=exif, quality=100) if kind == "jpg" else stored.save(path, exif=exif)
+    stored.save(path, exif=exif, **{"jpg": {"quality": 100}, "lzw.tif": {"compression": "tiff_lzw"}}.get(kind, {}))
     stored.info["exif"] = exif.tobytes()
     image = read_image(path)
     assert image.image() * 255 == approx(np.asarray(ImageOps.exif_transpose(stored)), abs=1.01)
@@ -160,6 +160,7 @@ def test_unreadable_exif_data_is_ignored(tmp_path):
     "options",
     [
         {"bigtiff": True, "byteorder": ">"},
+        {"bigtiff": True, "byteorder": ">", "compression": "lzw", "predictor": True, "tile": (16, 16)},
         {"tile": (16, 16), "compression": "zlib", "predictor": True},
         {"compression": "jpeg2000", "compressionargs": {"reversible": True}},
     ],
@@ -193,7 +194,7 @@ def test_a_thumbnail_is_not_a_frame(tmp_path, place):
     with tifffile.TiffWriter(tmp_path / "a.tif") as file:
         first, second = (thumbnail, image) if place in ("before", "above") else (image, thumbnail)
         file.write(first[0], subifds=int(place == "above"), **first[1])
-        file.write(second[0], **second[1])
+        file.write(second[0], compression="lzw", **second[1])
     assert (read_image(tmp_path / "a.tif").pixels == levels(255)).all()
 
 

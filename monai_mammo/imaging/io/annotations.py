@@ -52,7 +52,7 @@ def read_boxes(value: Any, image: str) -> np.ndarray:
 def read_mask(
     value: Any, shape: Shape | None, image: str, options: MaskOptions = AS_ZERO_AND_ONE, orientation: int = 1
 ) -> np.ndarray:
-    """The union of the masks in ``value``, as 0 and 1 or as classes.
+    """The union of the masks in `value`, as 0 and 1 or as classes.
 
     Args:
         value: a mask in one of the `FORMS`, or a list of them.

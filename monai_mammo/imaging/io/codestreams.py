@@ -26,7 +26,7 @@ TOO_SHORT = "its JPEG data is truncated: it holds fewer pixels than its header c
 
 
 class JpegHeader(NamedTuple):
-    """What the segments before the pixels say. ``marker`` names the process, and ``scan`` is where the pixels start."""
+    """What the segments before the pixels say. `marker` names the process, and `scan` is where the pixels start."""
 
     marker: int
     precision: int
@@ -38,7 +38,7 @@ class JpegHeader(NamedTuple):
 
 
 def decode_jpeg(data: bytes, shape: tuple[int, int] | None = None) -> tuple[np.ndarray, JpegHeader]:
-    """JPEG of any process, or JPEG-LS, as gray values. ``shape`` is checked."""
+    """JPEG of any process, or JPEG-LS, as gray values. `shape` is checked."""
     header = _jpeg_header(data)
     check_size(header.rows, header.columns)
     if shape and (header.rows, header.columns, header.channels) != (*shape, 1):
@@ -81,7 +81,7 @@ def _jpeg_header(data: bytes) -> JpegHeader:
 
 
 def decode_rle(data: Buffer, shape: tuple[int, int], depth: int, threads: int) -> np.ndarray:
-    """DICOM RLE: one PackBits segment for each of a value's ``depth`` bytes, the high byte first."""
+    """DICOM RLE: one PackBits segment for each of a value's `depth` bytes, the high byte first."""
     count, *starts = struct.unpack_from(f"<{1 + depth}I", data)
     if count != depth:
         raise InputError(DISAGREE)

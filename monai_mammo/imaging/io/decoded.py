@@ -16,7 +16,7 @@ TRUNCATED = "the file is truncated. Copy or download it again."
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. ``LoadMammogram`` describes the fields."""
+    """How to read a file. `LoadMammogram` describes the fields."""
 
     voi: str = "auto"
     voi_index: int = 0
@@ -72,11 +72,11 @@ class DecodedImage:
 
     Attributes:
         pixels: rows by columns; uint8 or uint16 when there is a table.
-        table: float32 in [0, 1] for every value of that type; None when ``pixels`` are shown as they are.
+        table: float32 in [0, 1] for every value of that type; None when `pixels` are shown as they are.
         facts: what is kept of the header.
-        full_shape: the file's own size, when ``pixels`` are a reduced level of it.
+        full_shape: the file's own size, when `pixels` are a reduced level of it.
         lossy: whether compression may have changed the values.
-        level: how many times the resolution of ``pixels`` has been halved.
+        level: how many times the resolution of `pixels` has been halved.
         at_level: decodes the file again at a finer level. Only a reduced image has it.
     """
 
@@ -94,14 +94,14 @@ class DecodedImage:
         return self.full_shape or (self.pixels.shape[0], self.pixels.shape[1])
 
     def in_pixels(self, edge: float) -> float:
-        """Where an edge between the file's rows or columns lies in ``pixels``.
+        """Where an edge between the file's rows or columns lies in `pixels`.
 
         A wavelet level keeps the centres of the even pixels, so it is not simply the image at a smaller scale.
         """
         return (edge - 0.5) / (1 << self.level) + 0.5
 
     def shown(self, part: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """A part of ``pixels`` as float32, tissue bright. ``out`` is a buffer that may be used for the result."""
+        """A part of `pixels` as float32, tissue bright. `out` is a buffer that may be used for the result."""
         return part.astype(np.float32, copy=False) if self.table is None else cv2.LUT(part, self.table, dst=out)
 
     def image(self) -> np.ndarray:
@@ -146,7 +146,7 @@ def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
 
 
 def sample(pixels: np.ndarray, size: int) -> np.ndarray:
-    """Evenly spaced pixels, at most ``size`` on the long side. A mirrored image gives the mirrored sample."""
+    """Evenly spaced pixels, at most `size` on the long side. A mirrored image gives the mirrored sample."""
     step = max(pixels.shape) / size
     if step <= 1:
         return pixels

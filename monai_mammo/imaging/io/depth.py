@@ -13,7 +13,7 @@ MOST_CLIPPED = 0.05  # the part that may lie above a depth that the user gave
 
 
 def find_white(pixels: np.ndarray, bits: int | None) -> int:
-    """The value of white: that of ``bits``, or else of the least depth that holds the tissue."""
+    """The value of white: that of `bits`, or else of the least depth that holds the tissue."""
     brightest = int(pixels.max())
     if brightest <= 1 and not (bits and pixels.itemsize == 2):
         return 1
@@ -27,7 +27,7 @@ def find_white(pixels: np.ndarray, bits: int | None) -> int:
 
 
 def _holds(pixels: np.ndarray, brightest: int, limit: int) -> bool:
-    """Whether nothing lies above ``limit`` but painted text and scattered hot pixels."""
+    """Whether nothing lies above `limit` but painted text and scattered hot pixels."""
     if brightest <= limit:
         return True
     if _part_above(pixels, limit) > MOST_CLIPPED:  # the usual answer, from a small sample

@@ -18,7 +18,7 @@ STEEPEST_STEP = 0.05  # between the gray levels of two neighbouring stored value
 
 
 def read_dicom(file: mmap, name: str, options: ReadOptions, threads: int, preview: bool) -> DecodedImage:
-    """Read a file, which messages call ``name``. `read_image` describes the arguments."""
+    """Read a file, which messages call `name`. `read_image` describes the arguments."""
     tags = Tags(DicomFile(file))
     frames = Frames(tags)
     if tags.text("SegmentationType"):

@@ -104,7 +104,7 @@ class DicomFile:
         return items
 
     def _elements(self, implicit: bool, end: int, last_tag: int = PIXEL_DATA) -> Elements:
-        """The elements from here to the position ``end``, the end of this item, or ``last_tag``."""
+        """The elements from here to the position `end`, the end of this item, or `last_tag`."""
         found: Elements = {}
         passed_by_us: list[int] = []
         tell, allowance = self.stream.tell, self._allowance
@@ -139,7 +139,7 @@ class DicomFile:
 
 
 def _inflate(deflated: memoryview, start: int, size: int) -> bytes:
-    """Up to ``size`` inflated bytes from ``start`` on. What lies before them is not kept."""
+    """Up to `size` inflated bytes from `start` on. What lies before them is not kept."""
     inflater, parts, at, step = zlib.decompressobj(-zlib.MAX_WBITS), [], 0, 1 << 14
     for offset in range(0, len(deflated), step):
         part = inflater.decompress(deflated[offset : offset + step])

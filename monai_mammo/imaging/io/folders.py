@@ -14,7 +14,7 @@ MASK_SUFFIX = ".mask.png"
 
 
 def signed_png(image: Image.Image, signature: str = SIGNATURE) -> bytes:
-    """A PNG file that ``is_ours`` can distinguish from a user's."""
+    """A PNG file that `is_ours` can distinguish from a user's."""
     file, notes = io.BytesIO(), PngImagePlugin.PngInfo()
     notes.add_text("Software", signature)
     image.save(file, "PNG", pnginfo=notes, compress_level=3)

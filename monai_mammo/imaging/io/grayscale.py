@@ -18,9 +18,9 @@ BLANK = 1e-3  # a gray level this near to black or white shows nothing
 def dicom_table(
     tags: Tags, pixels: np.ndarray, bits: int, shift: int, options: ReadOptions, name: str
 ) -> tuple[np.ndarray, str]:
-    """The table over every value of ``pixels``' type, and the VOI that it applies, in words.
+    """The table over every value of `pixels`' type, and the VOI that it applies, in words.
 
-    A stored value is ``bits`` wide and starts at bit ``shift``. The table ignores the bits around it.
+    A stored value is `bits` wide and starts at bit `shift`. The table ignores the bits around it.
     """
     signed = tags.word("PixelRepresentation", 0) == 1
     stored = np.arange(1 << bits, dtype=np.float64)
@@ -43,7 +43,7 @@ def dicom_table(
 
 
 def stretch(values: np.ndarray, span: np.ndarray) -> np.ndarray:
-    """``values`` scaled so that the least of ``span`` is 0 and its greatest is 1; black if they are the same."""
+    """`values` scaled so that the least of `span` is 0 and its greatest is 1; black if they are the same."""
     if not span.size or span.min() == span.max():
         return np.zeros(values.shape)
     return np.clip((values - span.min()) / (span.max() - span.min()), 0, 1)
@@ -53,7 +53,7 @@ def _present(pixels: np.ndarray, bits: int, shift: int) -> np.ndarray:
     """For every stored value, whether it occurs."""
     count = 1 << 8 * pixels.itemsize
     occurs = cv2.calcHist([pixels], [0], None, [count], [0, count]) > 0
-    return occurs.reshape(-1, 1 << bits, 1 << shift).any(axis=(0, 2))
+    return np.asarray(occurs.reshape(-1, 1 << bits, 1 << shift).any(axis=(0, 2)))
 
 
 def _shows(shown: np.ndarray, padding: np.ndarray, stored: np.ndarray) -> bool:
@@ -62,7 +62,7 @@ def _shows(shown: np.ndarray, padding: np.ndarray, stored: np.ndarray) -> bool:
 
 
 def _check_not_blank(shown: np.ndarray, padding: np.ndarray, stored: np.ndarray, voi: str) -> None:
-    """Refuse a VOI that turns the ``stored`` values of an image into one colour, or into a silhouette."""
+    """Refuse a VOI that turns the `stored` values of an image into one colour, or into a silhouette."""
     if len(stored) < 2 or _shows(shown, padding, stored):
         return
     is_threshold = not _shows(shown, padding, np.arange(len(shown)))
@@ -125,7 +125,7 @@ def _window(x: np.ndarray, centre: float, width: float, function: str) -> np.nda
 
 
 def _look_up(item: Tags, x: np.ndarray, signed_input: bool, fix: str) -> tuple[np.ndarray, int]:
-    """``x`` through a modality or VOI table, and the greatest value that the table could hold."""
+    """`x` through a modality or VOI table, and the greatest value that the table could hold."""
     element, descriptor = item.element("LUTDescriptor"), item.words("LUTDescriptor").tolist()
     if element is None or len(descriptor) != 3 or not 1 <= descriptor[2] <= 16:
         raise damaged("LUTDescriptor", fix)

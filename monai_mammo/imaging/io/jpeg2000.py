@@ -25,7 +25,7 @@ HOOK_LOCK = threading.Lock()
 
 
 class Jpeg2000:
-    """A codestream that has been checked to be complete, and of the expected ``shape``. Its values have ``bits``."""
+    """A codestream that has been checked to be complete, and of the expected `shape`. Its values have `bits`."""
 
     def __init__(self, data: bytes, shape: tuple[int, int], bits: int) -> None:
         start, end = data.index(START), data.rfind(END_OF_IMAGE)  # some writers leave a JP2 wrapper around it
@@ -46,7 +46,7 @@ class Jpeg2000:
         return _htj2k(self.data, 0) if self._openjph else imagecodecs.jpeg2k_decode(self.data, numthreads=threads)
 
     def reduced(self, level: int, threads: int) -> np.ndarray:
-        """The image with its resolution halved ``level`` times. Sizes are rounded up."""
+        """The image with its resolution halved `level` times. Sizes are rounded up."""
         if self._openjph:
             pixels = _htj2k(self.data, level)
             return np.maximum(pixels.view(f"i{pixels.itemsize}"), 0).view(pixels.dtype)
@@ -55,7 +55,7 @@ class Jpeg2000:
         return pixels >> (8 * pixels.itemsize - self.precision)  # Pillow shifts values up to fill their type
 
     def coarsest(self, most: int, threads: int) -> tuple[np.ndarray, int] | None:
-        """The coarsest level up to ``most`` that the data has, and its number. None if it has no reduced level."""
+        """The coarsest level up to `most` that the data has, and its number. None if it has no reduced level."""
         for level in range(most if self._reducible else 0, 0, -1):
             try:
                 return self.reduced(level, threads), level

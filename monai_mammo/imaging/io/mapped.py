@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def read_mapped(path: str | os.PathLike, read: Callable[[mmap.mmap], T]) -> T:
-    """What ``read`` makes of a file.
+    """What `read` makes of a file.
 
     The file is mapped, not read: only the bytes that are used are touched, and no length in a header can claim memory.
     """
@@ -26,7 +26,7 @@ def read_mapped(path: str | os.PathLike, read: Callable[[mmap.mmap], T]) -> T:
 
 
 def naming_errors(path: str | os.PathLike, read: Callable[[], T]) -> T:
-    """The result of ``read``. This is no context manager, since one would keep the first error attached to ours."""
+    """The result of `read`. This is no context manager, since one would keep the first error attached to ours."""
     try:
         return read()
     except InputError as error:

@@ -30,7 +30,7 @@ class MaskOptions:
 
 
 def read_mask_file(paths: list[str | os.PathLike], options: MaskOptions) -> tuple[str, DecodedImage]:
-    """The name and the labels of the largest of ``paths`` that is a mask."""
+    """The name and the labels of the largest of `paths` that is a mask."""
     how = ReadOptions(voi="none", mask=True, keep_classes=options.keep_classes)
     files = [(os.fspath(path), read_image(path, how)) for path in paths]
     files = [(path, file) for path, file in files if file.facts.exact or _looks_like_mask(file.pixels, options)]
@@ -51,7 +51,7 @@ def _looks_like_mask(pixels: np.ndarray, options: MaskOptions) -> bool:
     if between.mean() < 0.03 or len(np.unique(some)) <= MOST_LABELS:
         return True
     rows = pixels[:: len(pixels) // 128 + 1]  # there may be any number of classes, but each is an even patch
-    return options.keep_classes and np.count_nonzero(rows[:, 1:] != rows[:, :-1]) < 0.05 * rows.size
+    return options.keep_classes and int(np.count_nonzero(rows[:, 1:] != rows[:, :-1])) < 0.05 * rows.size
 
 
 def _labels(file: DecodedImage, options: MaskOptions, path: str) -> np.ndarray:
@@ -90,7 +90,7 @@ def _marked_despite_noise(pixels: np.ndarray, background: int | None) -> np.ndar
 
 
 def _has_few_values(pixels: np.ndarray) -> bool:
-    return np.count_nonzero(np.bincount(pixels.ravel())) <= MOST_LABELS
+    return len(np.unique(pixels)) <= MOST_LABELS
 
 
 def _surrounds(marked: np.ndarray) -> bool:

@@ -8,14 +8,15 @@ import cv2
 import numpy as np
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.io.containers import StoredPicture, read_stored
+from monai_mammo.imaging.io.containers import read_stored
 from monai_mammo.imaging.io.decoded import DecodedImage, ReadOptions, sample, upright
 from monai_mammo.imaging.io.depth import find_white
+from monai_mammo.imaging.io.stored import StoredPicture
 from monai_mammo.imaging.polarity import POLARITY_SIZE, is_negative
 
 
 def read_picture(file: mmap, options: ReadOptions, threads: int) -> DecodedImage:
-    """Read a file. A negative is turned, unless ``options.invert`` decides."""
+    """Read a file. A negative is turned, unless `options.invert` decides."""
     if options.voi in ("table", "window"):
         raise InputError(f'voi="{options.voi}" was asked for, but only DICOM files have one. Use voi="auto".')
     stored = read_stored(file, options.frame, threads)
@@ -45,7 +46,7 @@ def read_picture(file: mmap, options: ReadOptions, threads: int) -> DecodedImage
 
 @lru_cache(16)
 def _ramp(itemsize: int, black: int, white: int, reverse: bool) -> np.ndarray:
-    """The table that is 0 up to ``black`` and 1 from ``white`` on. Images share it, so it is read-only."""
+    """The table that is 0 up to `black` and 1 from `white` on. Images share it, so it is read-only."""
     table = np.clip((np.arange(1 << 8 * itemsize, dtype=np.float32) - black) / max(white - black, 1), 0, 1)
     table = 1 - table if reverse else table
     table.flags.writeable = False
