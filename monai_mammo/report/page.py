@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -16,6 +17,7 @@ from monai_mammo.evaluation.groups import ProtocolResult
 from monai_mammo.evaluation.measures import measure
 from monai_mammo.evaluation.protocols import Protocol
 from monai_mammo.evaluation.result import Result
+from monai_mammo.files import check_replaceable, write_files
 from monai_mammo.report.methods import methods
 from monai_mammo.report.plots import forest, plots
 from monai_mammo.report.worst import worst_cases
@@ -91,3 +93,19 @@ def published_grid(section: ProtocolResult, protocol: Protocol) -> Grid | None:
 def render(result: Result) -> str:
     """The page for a result that has intervals."""
     return _template().render(result=result, versions=_versions())
+
+
+def write_report(result: Result, path: str | Path) -> None:
+    """Write the result, with intervals, as one self-contained HTML page.
+
+    Args:
+        result: what `evaluate` or a handler gave.
+        path: the file to write. A file there that is not a report of ours is never replaced.
+
+    Example:
+        >>> import monai_mammo as mm
+        >>> result = mm.evaluate({"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]})
+        >>> mm.write_report(result, "report.html")
+    """
+    check_replaceable(Path(path))
+    write_files({Path(path): render(result.with_intervals())})
