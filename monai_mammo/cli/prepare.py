@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from monai_mammo.cli.datalist import add_label_argument, add_user_data_arguments
+from monai_mammo.cli.read_options import add_read_options, read_options
 from monai_mammo.datasets import dicom_folder
 from monai_mammo.datasets.datalist import READERS, existing, item_fields, read_listing
 from monai_mammo.datasets.listing import Listing
@@ -15,7 +16,6 @@ from monai_mammo.datasets.pseudonyms import key_path
 from monai_mammo.datasets.user_csv import MANIFEST
 from monai_mammo.errors import InputError, listing
 from monai_mammo.files import write_files
-from monai_mammo.imaging.io.decoded import VOI_CHOICES, ReadOptions
 from monai_mammo.imaging.prepare import PrepareOptions
 from monai_mammo.imaging.processes import available_cores
 from monai_mammo.preparing.convert import Job, Settings
@@ -46,14 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     images.add_argument("--no-half-resolution", action="store_true", help="decode every pixel of JPEG 2000 files")
     images.add_argument("--keep-classes", action="store_true", help="keep the class numbers of masks")
     images.add_argument("--mask-background", type=int, metavar="VALUE", help="the value of a mask's background")
-    images.add_argument(
-        "--invert", action=argparse.BooleanOptionalAction, help="invert every picture, or none (default: the negatives)"
-    )
-    images.add_argument("--voi", choices=VOI_CHOICES, default="auto", help="the gray scale to apply (default: auto)")
-    images.add_argument("--voi-index", type=int, default=0, help="which table or window, from 0")
-    images.add_argument("--frame", type=int, help="the frame to take from files that have several, from 0")
-    images.add_argument("--allow-raw", action="store_true", help="accept FOR PROCESSING images that a table lists")
-    images.add_argument("--bits", type=int, help="the depth of 16-bit PNG and TIFF files")
+    add_read_options(parser)
 
 
 def size(text: str) -> int | tuple[int, int] | None:
@@ -67,14 +60,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--workers is {args.workers}. Give 1 or more.")
     settings = Settings(
         PrepareOptions(args.size, keep_aspect=not args.no_keep_aspect, half_resolution=not args.no_half_resolution),
-        ReadOptions(
-            voi=args.voi,
-            voi_index=args.voi_index,
-            frame=args.frame,
-            allow_raw=args.allow_raw,
-            bits=args.bits,
-            invert=args.invert,
-        ),
+        read_options(args),
         args.keep_classes,
         args.mask_background,
         args.compress,
@@ -133,7 +119,7 @@ def _fields(found: Listing, args: argparse.Namespace) -> dict[str, np.ndarray]:
 
 
 def _write_originals(path: Path, fields: dict[str, np.ndarray]) -> None:
-    if path.exists() and not path.read_bytes().startswith(ORIGINALS_HEADER.encode()):
+    if path.exists() and path.read_bytes().splitlines()[:1] != [ORIGINALS_HEADER.encode()]:
         raise InputError(f"{path} exists and holds something else. Give --originals another file.")
     prepared = [job.image_path for job in map(Job, fields["image_id"], fields["image"])]
     text = csv_text(dict(zip(ORIGINALS_HEADER.split(","), (prepared, fields["image_id"], fields["image"]))))
