@@ -27,7 +27,7 @@ from .networks.lesion_map import LesionDecoder as LesionDecoder
 from .networks.lesion_map import LesionMapLoss as LesionMapLoss
 from .networks.region_classifier import RegionClassifier as RegionClassifier
 from .networks.region_classifier import RegionClassifierLoss as RegionClassifierLoss
-from .report.output import write_report as write_report
+from .report.page import write_report as write_report
 from .training.regions import BreastRegionsd as BreastRegionsd
 from .transforms import AlignBoxesd as AlignBoxesd
 from .transforms import BreastMask as BreastMask

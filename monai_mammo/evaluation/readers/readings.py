@@ -35,7 +35,7 @@ class Readings(NamedTuple):
     scores: np.ndarray  # (modalities, readers, cases)
 
 
-def _choose(kind: str, wanted: Sequence[str], names: Sequence[str], source: str) -> list[str]:
+def choose_names(kind: str, wanted: Sequence[str], names: Sequence[str], source: str) -> list[str]:
     """The names that are wanted, in that order. `*` in a wanted name stands for any text."""
     chosen: list[str] = []
     for pattern in map(as_text, wanted):
@@ -54,10 +54,10 @@ def _choose_readers(
     kind: str, readers: Sequence[str] | None, model: str | None, names: Sequence[str], source: str
 ) -> list[str]:
     """The model, if there is one, and then the readers."""
-    models = [] if model is None else _choose(kind, [model], names, source)
+    models = [] if model is None else choose_names(kind, [model], names, source)
     if len(models) > 1:
         raise InputError(f"{source}: {option('model', model)} fits {listing(models)}. Name one of them.")
-    others = [name for name in (_choose(kind, readers, names, source) if readers else names) if name not in models]
+    others = [name for name in (choose_names(kind, readers, names, source) if readers else names) if name not in models]
     if len(others) < 2:
         raise InputError(
             f"{source}: a reader study needs at least two readers, to see how readers vary, but it has {len(others)}. "
@@ -161,7 +161,7 @@ def read_readings(
     kept, series = [""], np.zeros(len(table), np.intp)
     if "modality" in table:
         found = table.groups("modality")[1].tolist()
-        kept = _choose("modality", modalities, found, table.source) if modalities else found
+        kept = choose_names("modality", modalities, found, table.source) if modalities else found
         table, series = _keep(table, "modality", kept)
     elif modalities:
         raise InputError(f"{table.source}: there is no column of modalities. Name it with {roles.option('modality')}.")

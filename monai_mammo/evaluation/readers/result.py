@@ -52,6 +52,7 @@ class ReaderStudy(Printable):
         margin: The non-inferiority margin, if one was given.
         p_non_inferiority: The one-sided p-value for a difference of `-margin` or less, if a margin was given.
         label: For each case, whether it is positive.
+        unit: For each case, the number of its patient, or of what the jackknife left out in place of a patient.
         notes: Sentences on the cases and on how the table was read.
         warnings: Why a number could mislead.
 
@@ -73,6 +74,7 @@ class ReaderStudy(Printable):
     margin: float | None
     p_non_inferiority: float | None
     label: np.ndarray
+    unit: np.ndarray
     notes: list[str]
     warnings: list[str]
 
@@ -118,7 +120,7 @@ class ReaderStudy(Printable):
             {key: value for key, value in arm._asdict().items() if key != "scores"} | {"interval": list(arm.interval)}
             for arm in self.arms
         ]
-        return {key: value for key, value in vars(self).items() if key != "label"} | {
+        return {key: value for key, value in vars(self).items() if key not in ("label", "unit")} | {
             "arms": arms,
             "interval": list(self.interval),
             "degrees_of_freedom": self.degrees_of_freedom if np.isfinite(self.degrees_of_freedom) else None,

@@ -185,6 +185,7 @@ def reader_study(
         margin=margin,
         p_non_inferiority=p_margin,
         label=label,
+        unit=unit,
         notes=notes,
         warnings=doubts,
     )
