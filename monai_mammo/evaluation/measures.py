@@ -95,7 +95,7 @@ def _on_counts(formula: Callable[[Counts], np.ndarray], counts: Counts) -> np.nd
         try:
             return np.broadcast_to(np.asarray(formula(counts), dtype=float), np.shape(counts.tp))
         except (TypeError, ValueError):  # written for single numbers, with `if` or `math`
-            return np.vectorize(lambda *cells: formula(Counts(*map(np.float64, cells))), otypes=[float])(*counts)
+            return np.vectorize(lambda *cells: formula(Counts(*map(np.asarray, cells))), otypes=[float])(*counts)
 
 
 def register_measure(

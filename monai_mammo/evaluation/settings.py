@@ -153,7 +153,7 @@ CHECKS: dict[str, Callable[[object], object]] = {
     "seed": _seed,
     "by": lambda value: () if isinstance(value, list | tuple) and not value else words("by", value),
 }
-PROTOCOL_CHECKS = CHECKS | {
+PROTOCOL_CHECKS: dict[str, Callable[[object], object]] = CHECKS | {
     "task": partial(_choice, "task", TASKS),
     "usual_class_names": partial(_class_names, "usual_class_names"),
 }

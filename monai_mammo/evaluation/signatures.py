@@ -36,7 +36,7 @@ def expand_options(defaults: Mapping[str, object] | None = None) -> Callable[[Pu
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=(defaults or {}).get(name), annotation=hint)
             for name, hint in hints.items()
         ]
-        function.__signature__ = signature.replace(parameters=[*named, *added])
+        function.__signature__ = signature.replace(parameters=[*named, *added])  # type: ignore[union-attr]
         described = _descriptions(options)
         entries = "".join(f"{described[name]}\n" for name in hints if name in described)
         text = re.sub(r"^ {4}\*\*\w+:.*\n( {8}.*\n)*", "", inspect.cleandoc(public.__doc__ or "") + "\n", flags=re.M)

@@ -20,7 +20,7 @@ def boundary_points(mask: np.ndarray) -> np.ndarray:
     kept = []
     for axis in range(mask.ndim):
         # Lesions are small, so drop the empty rows and columns, but for one after each run that keeps the runs apart.
-        used = mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis))
+        used = np.logical_or.reduce(mask, axis=tuple(other for other in range(mask.ndim) if other != axis))
         used[1:] |= used[:-1].copy()
         kept.append(np.flatnonzero(used))
         if not len(kept[-1]):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monai_mammo.stats.bootstrap import Tally
+from monai_mammo.stats.bootstrap import Part, Tally
 from monai_mammo.stats.confusion import ratio
 
 BINS = 10
@@ -26,7 +26,7 @@ class Calibration(NamedTuple):
 def calibration_tally(label: np.ndarray, probability: np.ndarray) -> Tally[Calibration]:
     bins = np.minimum((probability * BINS).astype(np.intp), BINS - 1)
     every = slice(None)
-    parts = [(every, bins + BINS * label, 1), (every, 2 * BINS + bins, probability)]
+    parts: list[Part] = [(every, bins + BINS * label, 1), (every, 2 * BINS + bins, probability)]
 
     def read(totals: np.ndarray) -> Calibration:
         negatives, positives, expected = np.split(totals[..., :-1], 3, axis=-1)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monai_mammo.stats.bootstrap import Tally
+from monai_mammo.stats.bootstrap import Part, Tally
 
 
 class Counts(NamedTuple):
@@ -48,7 +48,7 @@ def counts_tally(label: np.ndarray, flagged: np.ndarray) -> Tally[Counts]:
     """The 2x2 table of decisions, or the soft one of probabilities."""
     every, column = slice(None), (~label).view(np.uint8)
     if flagged.dtype == bool:
-        parts: list = [(every, column + 2 * (~flagged).view(np.uint8), 1.0)]
+        parts: list[Part] = [(every, column + 2 * (~flagged).view(np.uint8), 1.0)]
     else:
         parts = [(every, column, flagged), (every, column + 2, 1 - flagged)]
     return Tally(4, parts, lambda totals: Counts(*np.moveaxis(totals, -1, 0)))

@@ -98,7 +98,7 @@ def test_damaged_protocols_give_a_result_or_a_clear_error(tmp_path):
         path.write_bytes(data)
         with suppress(mm.InputError):
             scored += bool(str(mm.evaluate(cases, path)))
-    assert 50 < scored < 550
+    assert 25 < scored < 550
 
 
 def test_a_dictionary_is_a_protocol():

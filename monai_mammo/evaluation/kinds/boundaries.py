@@ -155,8 +155,8 @@ class Boundaries(Kind[Sums]):
 
     def counts(self, pooled: PooledCases) -> dict[str, float]:
         outcome = pooled.cases.part(Distances).rows[:, 0]
-        found = {f"boundaries_{word}": np.count_nonzero(outcome == code) for code, word in enumerate(OUTCOMES)}
-        return {**found, "boundaries_unknown": np.count_nonzero(np.isnan(outcome))}
+        found = {f"boundaries_{word}": int((outcome == code).sum()) for code, word in enumerate(OUTCOMES)}
+        return {**found, "boundaries_unknown": int(np.isnan(outcome).sum())}
 
     def details(self, pooled: PooledCases) -> dict[str, object]:
         return {"distance_unit": pooled.cases.part(Distances).unit}

@@ -177,7 +177,7 @@ def _hits(matches: np.ndarray) -> list[np.ndarray]:
     return [(matches & (1 << bit)) > 0 for bit in range(len(IOU_THRESHOLDS))]
 
 
-class AveragePrecision(Kind[Precisions]):
+class BoxPrecision(Kind[Precisions]):
     name, needs, part = "boxes", "a detector's boxes and the true boxes", BoxMatches
     measures = {
         "map_50": Measure("mAP at IoU 0.5", lambda p: classes.macro(p.values[..., 0, :]), "true_boxes", 1.0, nan),
@@ -220,4 +220,4 @@ class AveragePrecision(Kind[Precisions]):
         )
 
 
-BOXES = AveragePrecision()
+BOXES = BoxPrecision()

@@ -91,7 +91,7 @@ class MaskOverlap(Kind[overlap.Overlap]):
 
     def counts(self, pooled: PooledCases) -> dict[str, float]:
         masks, scored = pooled.cases.part(Masks), float(self.of(pooled).images)
-        known = np.count_nonzero(masks.known)
+        known = int(masks.known.sum())
         found = {"masks_scored": scored, "masks_empty": known - scored, "masks_unknown": len(masks.counts) - known}
         return found | ({"ignored_pixels": masks.ignored_pixels} if masks.ignored_pixels else {})
 
