@@ -23,7 +23,7 @@ from monai_mammo.evaluation.measures import Offer
 from monai_mammo.evaluation.pairing import align, check_paired
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.protocols import Protocols, make_plan, measures_of, shipped_names
-from monai_mammo.evaluation.resampling import offers_for, point_estimate, resample
+from monai_mammo.evaluation.resampling import offers_for, point_estimate, resample_measures
 from monai_mammo.evaluation.result_warnings import result_warnings
 from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES, SharedOptions, checked
 from monai_mammo.evaluation.signatures import expand_options
@@ -85,7 +85,7 @@ def _differences(
     first, *others = models.values()
     for other in others:
         check_paired(first, other)
-    resamples = dict(zip(models, resample([first, *others], names)))
+    resamples = dict(zip(models, resample_measures([first, *others], names)))
     for name, offer in offers_for(names, first).items():
         found = {model: point_estimate(pooled, offer) for model, pooled in models.items()}
         rows = []

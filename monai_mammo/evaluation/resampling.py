@@ -87,7 +87,7 @@ class _Job:
         }
 
 
-def resample(models: Sequence[PooledCases], names: Sequence[str]) -> list[dict[str, Resamples]]:
+def resample_measures(models: Sequence[PooledCases], names: Sequence[str]) -> list[dict[str, Resamples]]:
     """The measures of each model under the same weights. The models have the same cases, so they stay paired."""
     settings, jobs = models[0].settings, []
     for pooled, clusters in zip(models, _clusters(models)):
@@ -120,5 +120,5 @@ def estimates(pooled: PooledCases, names: Sequence[str]) -> dict[str, Estimate]:
     found = {name: point_estimate(pooled, offer) for name, offer in offers.items()}
     if not pooled.settings.bootstrap:
         return found
-    resamples = resample([pooled], names)[0]
+    resamples = resample_measures([pooled], names)[0]
     return {name: _with_interval(offers[name].measure, found[name], resamples[name], pooled) for name in names}
