@@ -50,15 +50,15 @@ def test_compressed_values_past_bits_stored_do_not_wrap(shown, encoding):
         assert shown(0 * pixels, encoding, PixelData=stream)[:2] == approx([100 / white, 1])
 
 
-def test_jpeg_2000_in_a_jp2_wrapper(scan_of):
+def test_jpeg_2000_in_a_jp2_wrapper(decoded):
     stream = imagecodecs.jpeg2k_encode(PIXELS, codecformat="jp2", bitspersample=12, reversible=True)
-    assert (scan_of(PIXELS, "JPEG 2000", PixelData=encapsulate([stream])).pixels == PIXELS).all()
+    assert (decoded(PIXELS, "JPEG 2000", PixelData=encapsulate([stream])).pixels == PIXELS).all()
 
 
 @pytest.mark.parametrize("encoding", [name for name in LOSSLESS if "JPEG" in name or name == "HTJ2K"])
-def test_zeros_may_follow_the_compressed_data(scan_of, encoding):
+def test_zeros_may_follow_the_compressed_data(decoded, encoding):
     stream = get_frame(dicom(PIXELS, encoding).PixelData, 0)
-    assert (scan_of(PIXELS, encoding, PixelData=encapsulate([stream + bytes(32)])).pixels == PIXELS).all()
+    assert (decoded(PIXELS, encoding, PixelData=encapsulate([stream + bytes(32)])).pixels == PIXELS).all()
 
 
 def test_a_deflated_frame_may_lie_past_any_limit_for_one_image(tmp_path, monkeypatch):
@@ -83,9 +83,9 @@ def test_big_endian_bytes_are_read_as_pydicom_reads_them(tmp_path, vr, frame):
 
 @pytest.mark.parametrize("encoding", ["lossless JPEG", "JPEG 2000"])
 @pytest.mark.parametrize("offsets", [True, False])
-def test_a_frame_may_be_split_into_fragments(scan_of, encoding, offsets):
+def test_a_frame_may_be_split_into_fragments(decoded, encoding, offsets):
     stream = get_frame(dicom(PIXELS, encoding).PixelData, 0)
-    assert (scan_of(PIXELS, encoding, PixelData=encapsulate([stream], 3, offsets)).pixels == PIXELS).all()
+    assert (decoded(PIXELS, encoding, PixelData=encapsulate([stream], 3, offsets)).pixels == PIXELS).all()
 
 
 @pytest.mark.parametrize("form", ["implicit", "big endian", "deflated", "no preamble", "icon"])
@@ -108,13 +108,13 @@ def test_old_and_unusual_files(tmp_path, form):
 
 
 @pytest.mark.parametrize("encoding", LOSSLESS)
-def test_several_frames_need_a_choice(scan_of, encoding):
+def test_several_frames_need_a_choice(decoded, encoding):
     frames = [PIXELS, PIXELS // 2, PIXELS // 3]
     with pytest.raises(InputError, match="3 frames.*frame=0 to frame=2"):
-        scan_of(frames, encoding)
+        decoded(frames, encoding)
     with pytest.raises(InputError, match="frame=3 was asked for"):
-        scan_of(frames, encoding, frame=3)
-    assert (scan_of(frames, encoding, frame=1).pixels == frames[1]).all()
+        decoded(frames, encoding, frame=3)
+    assert (decoded(frames, encoding, frame=1).pixels == frames[1]).all()
 
 
 @pytest.mark.parametrize(
@@ -146,8 +146,8 @@ def test_raw_data_is_refused_unless_asked_for(shown, tags):
         ({"PatientOrientation": ["A", "R"], "ViewPosition": "JANE DOE", "Laterality": "DOE"}, {}),
     ],
 )
-def test_facts(scan_of, tags, facts):
-    assert scan_of([0], **tags).facts == Facts("none", **facts)
+def test_facts(decoded, tags, facts):
+    assert decoded([0], **tags).facts == Facts("none", **facts)
 
 
 @pytest.mark.parametrize(
@@ -160,9 +160,9 @@ def test_facts(scan_of, tags, facts):
         ("ISO", "441555000 R-40AAA"),
     ],
 )
-def test_rarer_views_are_known_by_their_codes(scan_of, view, codes):
+def test_rarer_views_are_known_by_their_codes(decoded, view, codes):
     for code in codes.split():
-        assert scan_of([0], ViewCodeSequence=[dataset(CodeValue=code)]).facts.view == view
+        assert decoded([0], ViewCodeSequence=[dataset(CodeValue=code)]).facts.view == view
 
 
 def test_every_standard_view_and_modifier_has_a_name():
@@ -171,9 +171,9 @@ def test_every_standard_view_and_modifier_has_a_name():
     assert all("specimen" in meaning for code, meaning in views.items() if code not in CODED_VIEWS)
 
 
-def test_spacing_in_the_properties_of_a_frame(scan_of):
+def test_spacing_in_the_properties_of_a_frame(decoded):
     shared = [dataset(FramePixelDataPropertiesSequence=[dataset(ImagerPixelSpacing=[0.07, 0.1])])]
-    assert scan_of([0], SharedFunctionalGroupsSequence=shared).facts.spacing == (0.07, 0.1)
+    assert decoded([0], SharedFunctionalGroupsSequence=shared).facts.spacing == (0.07, 0.1)
 
 
 def test_real_files_agree_with_pydicom(data):
@@ -185,11 +185,11 @@ def test_real_files_agree_with_pydicom(data):
 
 def test_a_real_file_with_tables_windows_and_padding(data):
     path = data / "dicom" / "ge_essential_b.dcm"
-    header, scan = pydicom.dcmread(path), read_image(path)
-    item, stored = header.VOILUTSequence[0], scan.pixels[::9, ::9].astype(int)
+    header, image = pydicom.dcmread(path), read_image(path)
+    item, stored = header.VOILUTSequence[0], image.pixels[::9, ::9].astype(int)
     count, first, bits = item.LUTDescriptor
     entries = np.frombuffer(item.LUTData, "<u2") if isinstance(item.LUTData, bytes) else np.array(item.LUTData)
     right = entries[np.clip(stored - first, 0, count - 1)] / (2**bits - 1) * (stored != header.PixelPaddingValue)
-    assert np.allclose(scan.image()[::9, ::9], right, atol=1e-6)
-    assert (scan.facts.voi, scan.facts.laterality, scan.facts.view) == ("table 0", "R", "XCCL")
+    assert np.allclose(image.image()[::9, ::9], right, atol=1e-6)
+    assert (image.facts.voi, image.facts.laterality, image.facts.view) == ("table 0", "R", "XCCL")
     assert "SIGMOID" in read_image(path, ReadOptions("window", 2)).facts.voi

@@ -54,7 +54,7 @@ def test_a_width_of_one_is_a_threshold(shown):
     assert shown([999, 1000], WindowCenter=1000, WindowWidth=1) == approx([0, 1])
 
 
-def test_the_first_table_wins_and_any_voi_can_be_chosen(scan_of):
+def test_the_first_table_wins_and_any_voi_can_be_chosen(decoded):
     tags = {
         "VOILUTSequence": [table([0, 65535], 1000), table([65535, 0], 1000)],
         "WindowCenter": [1000, 900, 1100],
@@ -68,10 +68,10 @@ def test_the_first_table_wins_and_any_voi_can_be_chosen(scan_of):
         ({"voi": "window", "voi_index": 2}, 0.119203, "window 2: SIGMOID, centre 1100, width 200"),
         ({"voi": "none"}, 1000 / 4095, "none"),
     ]:
-        scan = scan_of([1000], **tags, **options)
-        assert (scan.image().item(), scan.facts.voi) == (approx(right, abs=1e-6), recorded)
+        image = decoded([1000], **tags, **options)
+        assert (image.image().item(), image.facts.voi) == (approx(right, abs=1e-6), recorded)
     with pytest.raises(InputError, match="2 tables and 3 windows"):
-        scan_of([1000], **tags, voi="window", voi_index=3)
+        decoded([1000], **tags, voi="window", voi_index=3)
 
 
 @pytest.mark.parametrize("form", ["US", "OW", "packed"])
@@ -108,9 +108,9 @@ def test_one_pixel_in_the_window_is_enough(shown):
     assert shown(values, **WINDOW).max() == approx(50 / 99)
 
 
-def test_invert_turns_a_dicom_file_too_and_leaves_its_padding_black(scan_of):
-    scan = scan_of([0, 4095, 7], PixelPaddingValue=7, invert=True)
-    assert scan.image().tolist() == [[1, 0, 0]] and scan.facts.inverted
+def test_invert_turns_a_dicom_file_too_and_leaves_its_padding_black(decoded):
+    image = decoded([0, 4095, 7], PixelPaddingValue=7, invert=True)
+    assert image.image().tolist() == [[1, 0, 0]] and image.facts.inverted
 
 
 def test_a_count_of_0_is_65536(shown):
@@ -182,13 +182,13 @@ def test_a_broken_voi_is_named_and_can_be_skipped(shown, tags):
     assert shown([0, 4095], voi="none", **tags) == approx([0, 1])
 
 
-def test_an_enhanced_file_keeps_its_tags_in_functional_groups(scan_of):
+def test_an_enhanced_file_keeps_its_tags_in_functional_groups(decoded):
     shared = dataset(
         PixelMeasuresSequence=[dataset(PixelSpacing=[0.1, 0.2])], FrameAnatomySequence=[dataset(FrameLaterality="R")]
     )
     each = [dataset(FrameVOILUTSequence=[dataset(WindowCenter=centre, WindowWidth=1)]) for centre in (10, 30)]
     tags = {"SharedFunctionalGroupsSequence": [shared], "PerFrameFunctionalGroupsSequence": each}
-    first, second = (scan_of([[[20]], [[20]]], frame=frame, **tags) for frame in (0, 1))
+    first, second = (decoded([[[20]], [[20]]], frame=frame, **tags) for frame in (0, 1))
     assert (first.image().item(), second.image().item()) == (1, 0)
     assert (second.facts.spacing, second.facts.laterality) == ((0.1, 0.2), "R")
 

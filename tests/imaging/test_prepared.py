@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from monai_mammo.errors import InputError
 from monai_mammo.files import is_ours
 from monai_mammo.imaging.io.annotations import read_mask
 from monai_mammo.imaging.io.decoded import Facts
@@ -35,6 +36,12 @@ def test_facts_and_notes_come_back(tmp_path):
 def test_another_file_has_no_notes(tmp_path, name):
     Image.new("L", (4, 4)).save(tmp_path / name)
     assert read_notes(tmp_path / name) is None
+
+
+def test_a_prepared_image_is_not_a_mask(tmp_path):
+    (path := tmp_path / "a.png").write_bytes(prepared_png(VIEW))
+    with pytest.raises(InputError, match="many gray levels"):
+        read_mask(path, VIEW.shape, "a")
 
 
 def test_a_prepared_mask_may_be_all_lesion(tmp_path):

@@ -92,10 +92,12 @@ def fit_mask(mask: np.ndarray, shape: Shape, name: str, image: str) -> np.ndarra
         return mask
     sizes = f"the mask {name} is {mask.shape[0]} x {mask.shape[1]}, but its image {image} is {shape[0]} x {shape[1]}"
     if not _same_aspect(mask.shape, shape):
-        raise InputError(f"{sizes}. Their aspects differ, so they cannot overlay. Check that they belong together.")
+        raise InputError(
+            f"{sizes}. Their aspect ratios differ, so they cannot overlay. Check that they belong together."
+        )
     warnings.warn(f"{sizes}. The mask was resized to overlay it.", MammoWarning, stacklevel=2)
-    scan = DecodedImage(mask)
-    return Plan.cut(scan.shape).fitted(shape, keep_aspect=False).apply(scan, nearest=True)
+    decoded = DecodedImage(mask)
+    return Plan.cut(decoded.shape).fitted(shape, keep_aspect=False).apply(decoded, nearest=True)
 
 
 def _paths(entry: Any, image: str) -> list[str | os.PathLike]:

@@ -33,7 +33,7 @@ def read_mask_file(paths: list[str | os.PathLike], options: MaskOptions) -> tupl
     """The name and the labels of the largest of `paths` that is a mask."""
     how = ReadOptions(voi="none", mask=True, keep_classes=options.keep_classes)
     files = [(os.fspath(path), read_image(path, how)) for path in paths]
-    files = [(path, file) for path, file in files if file.facts.exact or _looks_like_mask(file.pixels, options)]
+    files = [(path, file) for path, file in files if _is_mask(file.pixels, options.keep_classes or file.facts.exact)]
     if not files:
         raise InputError(
             f"{listing(paths)}: a mask was expected, but this is an image with many gray levels. "
@@ -43,7 +43,7 @@ def read_mask_file(paths: list[str | os.PathLike], options: MaskOptions) -> tupl
     return path, DecodedImage(_labels(file, options, path), facts=file.facts)
 
 
-def _looks_like_mask(pixels: np.ndarray, options: MaskOptions) -> bool:
+def _is_mask(pixels: np.ndarray, many_classes: bool) -> bool:
     """Whether pixels have few values or, as in a mask saved as JPEG, are nearly all at the two ends of their range."""
     some = sample(pixels, 128).astype(np.float32)
     low, high = some.min(), some.max()
@@ -51,7 +51,7 @@ def _looks_like_mask(pixels: np.ndarray, options: MaskOptions) -> bool:
     if between.mean() < 0.03 or len(np.unique(some)) <= MOST_LABELS:
         return True
     rows = pixels[:: len(pixels) // 128 + 1]  # there may be any number of classes, but each is an even patch
-    return options.keep_classes and int(np.count_nonzero(rows[:, 1:] != rows[:, :-1])) < 0.05 * rows.size
+    return many_classes and int(np.count_nonzero(rows[:, 1:] != rows[:, :-1])) < 0.05 * rows.size
 
 
 def _labels(file: DecodedImage, options: MaskOptions, path: str) -> np.ndarray:
@@ -59,7 +59,7 @@ def _labels(file: DecodedImage, options: MaskOptions, path: str) -> np.ndarray:
     pixels, background = file.pixels, 0 if file.facts.exact else options.background
     if file.lossy:
         marked = _marked_despite_noise(pixels, background)
-        if options.keep_classes and not _has_few_values(pixels):
+        if options.keep_classes and len(np.unique(pixels)) > MOST_LABELS:
             raise InputError(f"{path}: lossy compression has blurred its classes. Save the mask as PNG.")
     elif background is None:
         lowest = pixels.min()
@@ -87,10 +87,6 @@ def _marked_despite_noise(pixels: np.ndarray, background: int | None) -> np.ndar
         return pixels != (background or 0)
     middle = (low + high) // 2
     return pixels <= middle if background is not None and background > middle else pixels > middle
-
-
-def _has_few_values(pixels: np.ndarray) -> bool:
-    return len(np.unique(pixels)) <= MOST_LABELS
 
 
 def _surrounds(marked: np.ndarray) -> bool:
