@@ -35,7 +35,7 @@ def point_estimate(pooled: PooledCases, offer: Offer) -> Estimate:
     return Estimate(offer.measure.if_undefined if isnan(value) else value, not isnan(value))
 
 
-def _clusters(models: Sequence[PooledCases]) -> list[np.ndarray]:
+def cluster_codes(models: Sequence[PooledCases]) -> list[np.ndarray]:
     """The cluster of each model's images, numbered by id or else by content, so that row order plays no part."""
     if name := models[0].cluster_id:
         return [levels.group_codes(pooled.ids, [name]) for pooled in models]
@@ -90,7 +90,7 @@ class _Job:
 def resample_measures(models: Sequence[PooledCases], names: Sequence[str]) -> list[dict[str, Resamples]]:
     """The measures of each model under the same weights. The models have the same cases, so they stay paired."""
     settings, jobs = models[0].settings, []
-    for pooled, clusters in zip(models, _clusters(models)):
+    for pooled, clusters in zip(models, cluster_codes(models)):
         by_kind: dict[Kind[Any], dict[str, Measure]] = {}
         for name, (kind, measure) in offers_for(names, pooled).items():
             by_kind.setdefault(kind, {})[name] = measure
@@ -103,7 +103,8 @@ def resample_measures(models: Sequence[PooledCases], names: Sequence[str]) -> li
     return [{name: each for job in own for name, each in job.resamples().items()} for own in jobs]
 
 
-def _with_interval(m: Measure, estimate: Estimate, resamples: Resamples, pooled: PooledCases) -> Estimate:
+def with_interval(m: Measure, estimate: Estimate, resamples: Resamples, pooled: PooledCases) -> Estimate:
+    """The estimate with its interval, by the method that the settings name."""
     defined = resamples.defined
     if not estimate.defined or len(defined) < 2:
         interval = nan, nan
@@ -121,4 +122,4 @@ def estimates(pooled: PooledCases, names: Sequence[str]) -> dict[str, Estimate]:
     if not pooled.settings.bootstrap:
         return found
     resamples = resample_measures([pooled], names)[0]
-    return {name: _with_interval(offers[name].measure, found[name], resamples[name], pooled) for name in names}
+    return {name: with_interval(offers[name].measure, found[name], resamples[name], pooled) for name in names}
