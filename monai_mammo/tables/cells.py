@@ -22,6 +22,7 @@ GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?![\d\{mark}
 # How Python prints one value or a short list: tensor(0.75, device='cuda:0'), np.float32(0.75), [0.25 0.75], ('a',).
 CALL = re.compile(r"(?:(?:meta)?tensor|array|np\.\w+)\((.*?)(?:,\s*\w+=.*)?\)", re.DOTALL)
 BRACKETS = re.compile(r"\[+(.*?)\]+|\((.*,.*)\)", re.DOTALL)
+LIST_ITEM = re.compile(r"'[^']*'|[^\s,]+")
 SCALE_NAME = re.compile(r"^(bi[-_]?rads|density|acr)[-_]?(?=\d[abc]?$|[abcd]$)")
 
 
@@ -29,15 +30,14 @@ def items(text: str) -> list[str]:
     """The values in a cell that Python printed from a tensor, an array or a list. Any other cell is one value."""
     if not text.endswith((")", "]")):
         return [text]
-    if call := CALL.fullmatch(text):
-        text = call[1]
-    elif not BRACKETS.fullmatch(text):
+    call = CALL.fullmatch(text)
+    text = call[1] if call else text
+    if not (inside := BRACKETS.fullmatch(text)):
         return [text]
-    if inside := BRACKETS.fullmatch(text):
-        text = inside[inside.lastindex or 1]
+    text = inside[inside.lastindex or 1]
     if "(" in text:  # a list of tensors
         return [value for call in CALL.finditer(text) for value in items(call[0])] or [text]
-    return [word.strip("'\"") for word in re.findall(r"'[^']*'|[^\s,]+", text)]
+    return [word.strip("'\"") for word in LIST_ITEM.findall(text)]
 
 
 def unwrapped(text: str) -> str:

@@ -40,7 +40,7 @@ def matching_codes(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
     """
     codes, ids = factorize(np.concatenate([wanted, known]))
     sides = [np.flatnonzero(np.bincount(part, minlength=1)) for part in np.split(codes, [len(wanted)])]
-    if np.isin(*sides).all():
+    if np.isin(sides[0], sides[1]).all():
         return codes
     paths = [normalize("NFC", unwrapped(text)).casefold().replace("\\", "/").split("/") for text in ids]
     depth = min(map(len, paths))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -246,22 +247,26 @@ class Table:
 
         Unless `flat`, each row may hold several numbers.
         """
-        values = self._flat(name) if flat else self.raw(name)
-        numbers = values.astype(np.float64) if values.dtype.kind in "biuf" else self._parse(name, values)
-        if flat and numbers.ndim > 1:
+        numbers = self._as_floats(name)
+        if flat and numbers.size > len(self):
             self.check(np.ones(len(self), bool), name, "where one number is needed.")
         if not np.isfinite(numbers).all():
             bad = np.asarray(~np.isfinite(numbers).reshape(len(self), -1).all(axis=1))
             if blank_ok:
                 rows = np.flatnonzero(bad)
-                bad[rows] = [text.casefold() not in cells.BLANKS for text in self._texts(values[rows])]
+                bad[rows] = [text.casefold() not in cells.BLANKS for text in self._texts(self.raw(name)[rows])]
             self.check(bad, name, "where a finite number is needed. Fix that case or leave it out.")
-        return numbers
+        return numbers.reshape(-1) if flat else numbers
 
-    def _parse(self, name: str, values: np.ndarray) -> np.ndarray:
-        if self.usual_mark == ".":
+    def _as_floats(self, name: str) -> np.ndarray:
+        """Most columns convert as they are. Text that pandas keeps in Arrow does so five times as fast there."""
+        if self.usual_mark == "." or self.is_numeric(name):
+            stored: Any = self.values.get(column_key(name))
             with suppress(ValueError, TypeError):
-                return values.astype(np.float64)
+                if getattr(getattr(stored, "dtype", None), "storage", "") == "pyarrow":
+                    return stored.astype("float64[pyarrow]").to_numpy(float, copy=True, na_value=np.nan)
+                return self.raw(name).astype(np.float64)
+        values = self.raw(name)
         texts = self._texts(values.reshape(-1))
         if values.ndim == 1 and any(map("".join(texts).__contains__, ")]")):
             return self._parse_lists(name, texts)
@@ -271,13 +276,14 @@ class Table:
             mark = cells.decimal_mark([*texts, *(cell for cell in others if re.fullmatch(r"\d+[.,]\d+", cell))], None)
         if mark is None:
             marked = np.array([bool(re.search("[,.]", text)) for text in texts]).reshape(len(self), -1).any(axis=1)
-            self.check(marked, name, "whose mark may be decimal or between thousands. Save it without grouping.")
+            self.check(np.asarray(marked), name, "whose mark may be decimal or between thousands. Save it without grouping.")
         return cells.as_numbers(texts, mark or ".").reshape(values.shape)
 
     def _parse_lists(self, name: str, texts: list[str]) -> np.ndarray:
-        rows = list(map(cells.items, texts))
+        codes, distinct = factorize(np.array(texts, dtype=object))
+        rows = list(map(cells.items, distinct))
         width = len(rows[0])
         odd = np.fromiter(map(len, rows), int) != max(width, 1)
-        self.check(odd, name, f"but the first row holds {width}. Give every row the same number of values.")
+        self.check(odd[codes], name, f"but the first row holds {width}. Give every row the same number of values.")
         numbers = cells.as_numbers([text for row in rows for text in row], ".")
-        return numbers if width == 1 else numbers.reshape(-1, width)
+        return (numbers if width == 1 else numbers.reshape(-1, width))[codes]

@@ -9,9 +9,11 @@ import numpy as np
 from monai_mammo.errors import InputError, listing, option
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, OUTPUTS, SIDED
 from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.wording import counted
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS
 from monai_mammo.tables.columns import Roles, renamed
+from monai_mammo.tables.ids import factorize
 from monai_mammo.tables.table import column_key
 
 Place = tuple[str, str]  # the side, and the view if there is one
@@ -46,7 +48,7 @@ def spread_views(table: Table, views: Sequence[str]) -> Table:
     places = [split_name(f"{view}_score") for view in views]
     if not all(places) or len(set(places)) < len(views):
         raise InputError(f"views is {views!r:.80}. Give sides or views, as in {option('views', ('L', 'R'))}.")
-    columns = {}
+    columns: dict[str, tuple[str, np.ndarray]] = {}
     for role in "label", *OUTPUTS:
         if role in table and (values := _as_array(table, role)).ndim > 1:
             names = ("L", "R") if role == "label" and values.shape[1] == 2 != len(views) else views
@@ -86,7 +88,7 @@ def split_exam_rows(table: Table, roles: Roles, wanted: Callable[[str], bool]) -
     leading = [stem for stem in stems if wanted(stem) or f"left_{stem}" in named or f"right_{stem}" in named]
     if not leading:
         return table
-    places = sorted(max((stems[stem] for stem in leading), key=len))
+    places = sorted(stems[max(leading, key=lambda stem: len(stems[stem]))])
     if {side for side, _ in places} != {"L", "R"}:
         found_names = listing(table.header(name) for stem in leading for name in stems[stem].values())
         both = " and ".join(
@@ -117,17 +119,21 @@ def _stacked(table: Table, stems: dict[str, dict[Place, str]], places: list[Plac
     unit = "view" if places[0][1] else "breast"
     split = split.with_note(f"Exams: each row gives one case per {unit}, from {listing(map(repr, shown))}.")
     # An exam may have only one breast.
-    absent = np.all([_is_blank(columns[stem][1]) for stem in stems if stem in columns], axis=0)
-    if absent.any():
-        split = split.take(np.flatnonzero(~absent))
-        split = split.with_note(f"Left out: {absent.sum():,} {unit}s whose cells are all empty.")
+    absent = np.arange(len(split))
+    for stem in sorted(stems.keys() & columns.keys(), key=leading.__contains__):
+        absent = absent[_is_blank(columns[stem][1][absent])] if len(absent) else absent
+    if len(absent):
+        split = split.take(np.delete(np.arange(len(split)), absent))
+        split = split.with_note(f"Left out: {counted(len(absent), unit)} whose cells are all empty.")
     return split
 
 
 def _is_blank(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "biuf":
         return np.isnan(values).reshape(len(values), -1).all(axis=1)
-    return np.array([str(cell).strip().casefold() in BLANKS for cell in values])
+    codes, cells = factorize(values.reshape(-1))
+    blank = np.array([str(cell).strip().casefold() in BLANKS for cell in cells])
+    return blank[codes].reshape(len(values), -1).all(axis=1)
 
 
 def assign_ids(table: Table, roles: Roles) -> Table:

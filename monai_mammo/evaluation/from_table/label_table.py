@@ -21,6 +21,7 @@ from monai_mammo.evaluation.from_table.published import Published
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, TABLE_ROLES, Naming
 from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.settings import Settings
+from monai_mammo.evaluation.wording import counted
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.cells import LABELS, class_name
 from monai_mammo.tables.columns import Roles, renamed, with_column_note
@@ -80,10 +81,8 @@ def read_rows(source: TableSource, naming: Naming) -> Table:
     roles = naming.roles("labels")
     need = roles.need("label")
     in_some_form = on_any_side(lambda name: is_label(name, roles) or column_key(name) in published.LABEL_KEYS, roles)
-    several = isinstance(source, list | tuple) and source and not isinstance(source[0], dict)
-    tables = [
-        read_table(each, [need._replace(fits=in_some_form)], "labels") for each in (source if several else [source])
-    ]
+    sources = source if isinstance(source, list | tuple) and source and not isinstance(source[0], dict) else [source]
+    tables = [read_table(each, [need._replace(fits=in_some_form)], "labels") for each in sources]
     # The tables of one data set, such as its masses and its calcifications, differ in some columns.
     common = set.intersection(*(set(each.values) for each in tables))
     table = pool([each.without(each.values.keys() - common) for each in tables])
@@ -164,7 +163,7 @@ def _rows(table: Table, keys: Sequence[str], chosen: np.ndarray) -> str:
     rows = np.flatnonzero(chosen)
     shown = listing(f"{_ids(table, keys, row)} in row {table.row_number(row)}" for row in rows[:8])
     more = f" and {len(rows) - 8:,} more" if len(rows) > 8 else ""
-    return f"{len(rows):,} row{'s' * (len(rows) > 1)} ({shown}{more})"
+    return f"{counted(len(rows), 'row')} ({shown}{more})"
 
 
 def _check_not_repeated(table: Table, prefix: str) -> None:

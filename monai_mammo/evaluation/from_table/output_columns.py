@@ -76,10 +76,9 @@ def _usual_outputs(table: Table, roles: Roles) -> Table:
 
 
 def _holds_classes(table: Table, name: str) -> bool:
-    values = table.raw(name)
-    if values.dtype.kind in "biuf":
-        return values.size == len(table) and not (values % 1 > 0).any()
-    return values.size == len(table) and all(is_class(class_name(cell)) for cell in set(map(str, values.flat)))
+    if table.is_numeric(name):
+        return not (table.raw(name) % 1 > 0).any()
+    return all(is_class(class_name(cell)) for cell in set(map(str, table.raw(name).flat)))
 
 
 def _usual_class_columns(table: Table, roles: Roles) -> Table:

@@ -130,7 +130,7 @@ def with_exam_ids(table: Table) -> Table:
     """The breasts of one row are one exam, also where no id says so."""
     if EXAM_ROW not in table:
         return table
-    exams = len(np.unique(table.raw(EXAM_ROW)))
+    exams = np.count_nonzero(np.bincount(table.raw(EXAM_ROW)))
     if "study_id" not in table and ("patient_id" not in table or len(table.groups("patient_id")[1]) < exams):
         table = renamed(table, {"study_id": EXAM_ROW})
     return table.without([EXAM_ROW])

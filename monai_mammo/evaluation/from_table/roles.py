@@ -57,7 +57,8 @@ class Naming:
 
     def roles(self, table: str) -> Roles:
         prefix = "" if table == "cases" else f"{table}_"
-        named, preferred = {}, {}
+        named: dict[str, str] = {}
+        preferred: dict[str, str] = {}
         for role in TABLE_ROLES[table] if self.named else ():
             if prefix and prefix + role in self.named:
                 named[role] = self.named[prefix + role]
