@@ -1,11 +1,9 @@
-"""evaluate, compare, delong, choose_threshold, froc and the command line, on synthetic screening sets."""
+"""evaluate, compare, delong, choose_threshold and froc, on synthetic screening sets."""
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,10 +19,6 @@ from benchmarks.timing import Row, best_times, race
 
 RESAMPLES = 2000
 SIZES = (400, 4000, 55_000, 550_000)
-SCRIPT = """import sys, pandas as pd; from sklearn import metrics
-t = pd.read_csv(sys.argv[1])
-for m in metrics.accuracy_score, metrics.f1_score, metrics.matthews_corrcoef: print(m(t.label, t.score >= 0.5))
-print(metrics.roc_auc_score(t.label, t.score))"""
 PEAK = """import resource, monai_mammo as mm, numpy as np
 rng = np.random.default_rng(0); n = 1_000_000; label = np.repeat(rng.random(n // 2) < 0.02, 2)
 ids = {"patient_id": [f"p{i // 4}" for i in range(n)], "laterality": ["L", "L", "R", "R"] * (n // 4)}
@@ -33,7 +27,7 @@ print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split(
 
 
 def study(rows: int, prevalence: float = 0.02, digits: int | None = None, text: bool = False, seed: int = 0) -> dict:
-    """Four views a patient. ``digits`` makes ties, and ``text`` makes the ids strings."""
+    """Four views per patient. `digits` makes ties, and `text` makes the ids strings."""
     label = np.repeat(np.random.default_rng(0).random(rows // 2) < prevalence, 2)
     score = 1 / (1 + np.exp(2 - 1.5 * label - np.random.default_rng(seed).normal(size=rows)))
     patient = np.random.default_rng(1).permutation(rows // 4).repeat(4)
@@ -97,7 +91,7 @@ def midrank_delong(label: np.ndarray, *scores: np.ndarray) -> float:
 
 
 def resampled(feature: str, size: str, ours: Callable, name: str, loop: Callable, share: int, goal: float = 2) -> Row:
-    """A peer's loop runs one in ``share`` of the resamples, and its time is scaled up; set-up is not scaled."""
+    """A peer's loop runs one in `share` of the resamples, and its time is scaled up; set-up is not scaled."""
     times = best_times({"ours": ours, "set-up": partial(loop, 0), "loop": partial(loop, RESAMPLES // share)})
     return Row(feature, size, times["ours"], name, times["set-up"] + (times["loop"] - times["set-up"]) * share, goal)
 
@@ -189,24 +183,6 @@ def lesions() -> Iterator[Row]:
         yield race("`froc`", f"{images:,} images", ours, {"MONAI": peer})
 
 
-def commands() -> Iterator[Row]:
-    def python(*words: object) -> Callable:
-        return partial(subprocess.run, [sys.executable, *map(str, words)], capture_output=True, check=True)
-
-    with tempfile.TemporaryDirectory() as folder:
-        for rows in SIZES[1:]:
-            path = Path(folder, f"{rows}.csv")
-            cases = {"image_id": [f"i{i}" for i in range(rows)], **study(rows, text=True)}
-            pd.DataFrame(cases).assign(other=study(rows, seed=2)["score"]).to_csv(path, index=False)
-            score, script = partial(python, "-m", "monai_mammo", "score", path), python("-c", SCRIPT, path)
-            yield race("`score --bootstrap 0`", f"{rows:,}", score("--bootstrap", 0), {"pandas + scikit-learn": script})
-            if rows == 4000:
-                both = python("-m", "monai_mammo", "compare", path, "--score-column=score", "--score-column=other")
-                yield race("`score`", "4,000", score(), {"`import monai`": python("-c", "import monai")}, 4)
-                for name, call in ("`score --report`", score("--report", Path(folder, "r.html"))), ("`compare`", both):
-                    yield race(name, "4,000", call, {"pandas + scikit-learn, no intervals": script}, None)
-
-
 def run() -> Iterator[Row]:
-    for group in functions, intervals, lesions, commands:
+    for group in functions, intervals, lesions:
         yield from group()

@@ -12,9 +12,10 @@ from typing_extensions import Unpack
 
 from monai_mammo.errors import InputError, MammoWarning, option
 from monai_mammo.evaluation import selection
+from monai_mammo.evaluation.cases import Cases
 from monai_mammo.evaluation.differences import Comparison, Difference
 from monai_mammo.evaluation.from_table.matching import box_sources
-from monai_mammo.evaluation.from_table.model import TableOptions, read_models, split_options
+from monai_mammo.evaluation.from_table.model import Model, TableOptions, read_models, split_options
 from monai_mammo.evaluation.from_table.roles import Columns
 from monai_mammo.evaluation.groups import ProtocolResult, subgroup_rows
 from monai_mammo.evaluation.kinds.base import Resamples
@@ -30,6 +31,7 @@ from monai_mammo.evaluation.signatures import expand_options
 from monai_mammo.stats import intervals
 from monai_mammo.tables import Table, TableSource
 from monai_mammo.tables.cells import class_name
+from monai_mammo.tables.table import column_key
 
 Value = TypeVar("Value")
 
@@ -61,6 +63,22 @@ def _model_names(tables: Sequence[Table], names: Sequence[str] | None) -> list[s
     columns = [table.headers.get("score", table.headers.get("prediction", "")) for table in tables]
     numbered = [f"model {number}" for number in range(1, len(tables) + 1)]
     return next(found for found in (columns, files, numbered) if len(set(found)) == len(tables))
+
+
+def _aligned(models: list[Model], titles: Sequence[str], by: Sequence[str]) -> Iterator[Model]:
+    """The models with their rows in one order. The list is emptied on the way, which frees each table's text."""
+    named = (
+        replace(m.table, source=title) if m.table.source == "cases" else m.table for m, title in zip(models, titles)
+    )
+    tables = align(list(named), by)
+    while models:
+        yield replace(models.pop(0), table=tables.pop(0))
+
+
+def _without_outputs(cases: Cases, by: Sequence[str]) -> Cases:
+    """The cases without the text that their labels and scores were read from, which is most of their memory."""
+    unused = {"label", "score", "logit", "prediction"} - set(map(column_key, by))
+    return replace(cases, ids=cases.ids.without(unused))
 
 
 def _test(offer: Offer, difference: float, a: Resamples, b: Resamples, method: str) -> intervals.Test:
@@ -169,7 +187,7 @@ def compare(
         (0.5, True)
     """
     if cases and isinstance(cases[-1], str) and cases[-1] in shipped_names():  # as evaluate takes it
-        cases, protocol = cases[:-1], cases[-1]
+        cases, protocol = cases[:-1], str(cases[-1])
     if isinstance(detections, list | tuple) and len(cases) == 1:
         cases *= len(detections)
     if not 2 <= (count := len(cases)) <= MAX_MODELS:
@@ -179,15 +197,16 @@ def compare(
     if len(plan.steps) > 1:
         raise InputError("these protocols score the cases in different ways. Compare under one at a time.")
     settings = replace(plan.settings, bootstrap=plan.settings.bootstrap or DEFAULT_RESAMPLES)
-    boxes = [box_sources(each, lesions, hit, iou) for each in _each("detections", detections, count)]
+    found: list[TableSource | None] = _each("detections", detections, count)
+    boxes = [box_sources(each, lesions, hit, iou) for each in found]
     read = read_models(cases, plan, _each("columns", columns, count), layout, boxes)
-    tables = [model.table for model in read]
-    titles = _model_names(tables, names)
-    tables = [replace(t, source=title) if t.source == "cases" else t for t, title in zip(tables, titles)]
-    models: dict[str, PooledCases] = {}
-    for title, table, cut, model in zip(titles, align(tables, settings.by), _each("threshold", threshold, count), read):
+    titles = _model_names([model.table for model in read], names)
+    thresholds, models = _each("threshold", threshold, count), {}
+    for title, cut, model in zip(titles, thresholds, _aligned(read, titles, settings.by)):
         own = replace(settings, **checked({"threshold": cut}))
-        models[title], asked = selection.select(replace(model, table=table).cases(own), own, plan.protocols, plan)
+        models[title], asked = selection.select(
+            _without_outputs(model.cases(own), settings.by), own, plan.protocols, plan
+        )
         if len(models) == 1:
             protocols = asked
         if not (protocols := selection.applicable(protocols, models[title])):  # what every model has

@@ -40,11 +40,14 @@ class Group:
         """The measure as it is on these cases. For a distance, its label has the unit."""
         return offers_for([name], self.pooled)[name].measure
 
+    @cached_property
+    def _kind_names(self) -> set[str]:  # names, because a result can be pickled and a user's formula cannot
+        return {offer.kind.name for offer in offers_for(list(self.estimates), self.pooled).values()}
+
     @property
     def kinds(self) -> list[Kind[Any]]:
         """The kinds of the measures here."""
-        used = {offer.kind for offer in offers_for(list(self.estimates), self.pooled).values()}
-        return [kind for kind in KINDS if kind in used]
+        return [kind for kind in KINDS if kind.name in self._kind_names]
 
     def reads(self, kind: Kind[Any]) -> bool:
         """Whether any measure here is of this kind."""

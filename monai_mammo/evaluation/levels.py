@@ -10,7 +10,6 @@ from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.scores import Scores
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import class_name
-from monai_mammo.tables.table import column_key
 
 CLUSTER_IDS = {"patient_id": "patient", "study_id": "exam"}  # the widest first
 SITE_COLUMNS = ("site", "site_id", "centre", "center", "hospital", "institution", "cohort", "dataset")
@@ -49,33 +48,37 @@ def level_ids(table: Table, level: str) -> list[str]:
     return {"patient": ["patient_id"], "exam": present, "breast": [*present, "laterality"]}[level]
 
 
-def _subgroup_codes(table: Table, column: str) -> np.ndarray:
+def rows_that_differ(table: Table, column: str, unit: np.ndarray) -> np.ndarray:
+    """The rows whose value in this column is not that of their case's last row."""
     codes, names = table.groups(column)
-    return np.unique(np.array(list(map(class_name, names)), dtype=object), return_inverse=True)[1][codes]
+    codes = np.unique(np.array(list(map(class_name, names)), dtype=object), return_inverse=True)[1][codes]
+    return np.flatnonzero(codes != codes[one_row_each(unit)][unit])
 
 
 def check_ids_not_reused(table: Table, unit: np.ndarray, level: str, by: Sequence[str]) -> None:
     """Refuse a case whose images lie in two sites or subgroups: two sites may have given one id to two patients."""
-    within_a_case = set(map(column_key, ("view", "laterality", "side", "study_id", "exam_id", "image_id")))
+    roles = {table.header(name) for name in ("view", "laterality", "study_id", "image_id") if name in table}
     for column in dict.fromkeys((*by, *SITE_COLUMNS)):
-        if column not in table or column_key(column) in within_a_case:
+        if column not in table or table.header(column) in roles:
             continue
-        codes = _subgroup_codes(table, column)
-        if (odd := np.flatnonzero(codes != codes[one_row_each(unit)][unit])).size:
+        same = unit
+        if column not in SITE_COLUMNS and "laterality" in table:  # the two breasts may differ, in density for example
+            same = 2 * unit + (table.sides("laterality") == "R")
+        if (odd := rows_that_differ(table, column, same)).size:
             row, ids = int(odd[0]), level_ids(table, level)
             case = ", ".join(f"{name} {table.text(name)[row]!r}" for name in ids)
-            values = " and ".join(map(repr, table.text(column)[[row, one_row_each(unit)[unit[row]]]]))
-            otherwise = f"leave {column} out of {option('by')}" if column in by else f"drop the column {column}"
+            values = " and ".join(map(repr, table.text(column)[[row, np.flatnonzero(same == same[row])[-1]]]))
+            otherwise = f"leave it out of {option('by')}" if column not in SITE_COLUMNS else "remove that column"
             raise table.error(
                 row,
                 f"one {level} ({case}) has images with {column} {values}. If these are two people with one id, put "
-                f"the {column} into every {ids[0]}. If it is one person, {otherwise}.",
+                f"the {column} into every {ids[0]}. If it is one person, give the images one {column}, or {otherwise}.",
             )
 
 
 def one_row_each(unit: np.ndarray) -> np.ndarray:
     """The row of one image of each case."""
-    rows = np.empty(unit.max(initial=-1) + 1, np.intp)
+    rows = np.zeros(unit.max(initial=-1) + 1, np.intp)
     rows[unit] = np.arange(len(unit))
     return rows
 

@@ -77,7 +77,7 @@ def measure(name: str) -> Measure:
 def offer_for(name: str, pooled: PooledCases) -> Offer | None:
     """The measure as it is on these cases, or None if they cannot give it."""
     for kind, general in offers(name):
-        if adapted := kind.adapt(name, general, pooled):
+        if kind.applies(pooled) and (adapted := kind.adapt(name, general, pooled)):
             return Offer(kind, adapted)
     return None
 

@@ -33,14 +33,13 @@ def align(tables: Sequence[Table], by: Sequence[str]) -> list[Table]:
     first, ids = tables[0], tables[0].text("image_id").tolist()
     aligned = []
     for table in tables:
-        table.check_unique("image_id")
         own = table.text("image_id").tolist()
         if own != ids:
             if set(own) != set(ids):
                 raise _different_cases(first, table, Counter(ids), Counter(own))
             table = table.take(np.array(list(map(dict(zip(own, range(len(own)))).get, ids))))
         aligned.append(table)
-    shared = {}
+    shared = {column_key("image_id"): first}
     for name in (*GROUP_IDS, *by):
         if holders := [table for table in aligned if name in table]:
             shared[column_key(name)] = holders[0]

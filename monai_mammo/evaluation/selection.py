@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from monai_mammo.errors import InputError, option
 from monai_mammo.evaluation.cases import Cases
+from monai_mammo.evaluation.kinds.base import BinaryKind
 from monai_mammo.evaluation.kinds.boxes import BOXES, BoxMatches
 from monai_mammo.evaluation.kinds.calibration import CALIBRATION, SOFT_COUNTS
 from monai_mammo.evaluation.kinds.lesions import FROC_MEASURES, LESIONS, Lesions
+from monai_mammo.evaluation.kinds.overlap import OVERLAP
 from monai_mammo.evaluation.labels import Classes, class_names
 from monai_mammo.evaluation.measures import offer_for, offers
 from monai_mammo.evaluation.pooled import PooledCases
@@ -38,30 +40,43 @@ def pool(cases: Cases, settings: Settings) -> PooledCases:
     return PooledCases(cases.without_ignored(), settings)
 
 
-def _asked(cases: Cases, protocols: list[Protocol], plan: Plan) -> list[Protocol]:
-    """The protocols, with those that the kind of output calls for."""
-    if plan.by_default and cases.find(BoxMatches) and cases.labels is None:
+def _is_binary(name: str) -> bool:
+    return all(isinstance(kind, BinaryKind) for kind, _ in offers(name))
+
+
+def _default_protocols(cases: Cases, papers: list[Protocol]) -> list[Protocol]:
+    """The protocols that the kind of output calls for."""
+    if cases.labels is None and cases.find(BoxMatches):
         return [load_protocol("detection")]
-    if plan.by_default and isinstance(cases.labels, Classes):
-        masks = [replace(p, measures=tuple(n for n in p.measures if offers(n)[0].kind.part)) for p in protocols]
-        protocols = [load_protocol("multiclass"), *masks]
-    if not cases.find(Lesions) or protocols[0] not in (plan.protocols[0], load_protocol("multiclass")):
-        return protocols
-    # Named measures are all that is scored, unless the boxes that were given would then go unused.
-    named = any(each.strict for each in plan.protocols)
-    covered = (named or plan.settings.task == "detection") and (plan.reads(LESIONS.name) or plan.reads(BOXES.name))
-    return protocols if covered or (named and not cases.find(BoxMatches)) else [*protocols, FROC]
+    if not isinstance(cases.labels, Classes):
+        return papers
+    masks = [
+        replace(each, measures=tuple(name for name in each.measures if name in OVERLAP.measures)) for each in papers
+    ]
+    return [load_protocol("multiclass"), *masks]
+
+
+def _adds_froc(cases: Cases, plan: Plan) -> bool:
+    """Named measures are all that is scored, unless the boxes that were given would then go unused."""
+    if not cases.find(Lesions) or any(settings.task == "detection" for settings, _ in plan.steps):
+        return False
+    if not any(each.strict for each in plan.protocols):
+        return not (plan.by_default and cases.labels is None and cases.find(BoxMatches))
+    return bool(cases.find(BoxMatches)) and not (plan.reads(LESIONS.name) or plan.reads(BOXES.name))
 
 
 def lacking_error(pooled: PooledCases, name: str) -> InputError:
-    source, kind = pooled.ids.source, offers(name)[-1].kind
-    if isinstance(pooled.labels, Classes) and kind.part is None and not offers(name)[0].kind.name.startswith("class"):
+    """The error for a measure that the cases cannot give."""
+    if isinstance(pooled.labels, Classes) and _is_binary(name):
         return InputError(
-            f"{source}: there are {len(pooled.labels.names)} classes, but {name} is a measure of two. Say which count "
-            f"as malignant, as in {_positive_example(pooled.labels)}, or score them all with "
+            f"{pooled.ids.source}: there are {len(pooled.labels.names)} classes, but {name} is a measure of two. Say "
+            f"which count as malignant, as in {_positive_example(pooled.labels)}, or score them all with "
             f"{option('protocol', 'multiclass')}."
         )
-    return InputError(f"{source}: {name} needs {kind.needs}, which the cases lack. Add them, or choose other measures.")
+    need = offers(name)[0].kind.needs
+    return InputError(
+        f"{pooled.ids.source}: {name} needs {need}, which the cases lack. Add them, or choose other measures."
+    )
 
 
 def applicable(protocols: Sequence[Protocol], pooled: PooledCases) -> list[Protocol]:
@@ -71,10 +86,7 @@ def applicable(protocols: Sequence[Protocol], pooled: PooledCases) -> list[Proto
         found = {name: offer.kind for name in protocol.measures if (offer := offer_for(name, pooled))}
         for name in protocol.measures:
             # Leaving out the binary measures would pass off the accuracy of K classes as that of a binary protocol.
-            binary = (
-                isinstance(pooled.labels, Classes) and not name.endswith("_macro") and not offers(name)[0].kind.part
-            )
-            if name not in found and (protocol.strict or binary):
+            if name not in found and (protocol.strict or (isinstance(pooled.labels, Classes) and _is_binary(name))):
                 raise lacking_error(pooled, name)
         if pooled.is_binary and pooled.decidable and not (pooled.scores.probable or protocol.strict):  # such as ratings
             found = {
@@ -82,8 +94,7 @@ def applicable(protocols: Sequence[Protocol], pooled: PooledCases) -> list[Proto
             }
         if names := tuple(found):
             primary = protocol.primary if protocol.primary in names else names[0]
-            same = (names, primary) == (protocol.measures, protocol.primary)
-            kept.append(protocol if same else replace(protocol, measures=names, primary=primary))
+            kept.append(replace(protocol, measures=names, primary=primary))
     return kept
 
 
@@ -96,7 +107,10 @@ def select(
         raise lacking_error(pooled, FROC.primary)
     if settings.task == "multiclass" and pooled.is_binary:
         class_names(2, settings, cases.ids.source)  # raises if more are named
-    return pooled, applicable(_asked(cases, protocols, plan), pooled)
+    more = [FROC] if protocols[0] is plan.protocols[0] and _adds_froc(cases, plan) else []
+    return pooled, applicable(
+        [*(_default_protocols(cases, protocols) if plan.by_default else protocols), *more], pooled
+    )
 
 
 def default_note(pooled: PooledCases, plan: Plan) -> list[str]:

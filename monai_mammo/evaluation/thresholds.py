@@ -84,7 +84,7 @@ def choose_threshold(
         >>> mm.choose_threshold(validation, "sensitivity", 1.0)
         0.3
     """
-    if rule not in RULES:
+    if (rule := str(rule).lower()) not in RULES:  # type: ignore[assignment]
         raise unknown("threshold rule", rule, RULES)
     if rule in ("f1", "youden") and target is not None:
         raise InputError(f"the rule {rule!r} takes no target. Leave it out, or use 'sensitivity' or 'specificity'.")

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from math import prod
 
 import numpy as np
+
+PIXELS_PER_POINT = 20  # a search for one point costs about as much as a distance map of this many pixels
 
 
 class Outcome(IntEnum):
@@ -37,10 +40,19 @@ def boundary_points(mask: np.ndarray) -> np.ndarray:
     return np.column_stack([index[place] for index, place in zip(kept, places)])
 
 
-def _to_nearest(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    from scipy.spatial import cKDTree  # slow to import
+def _to_nearest(points: np.ndarray, targets: np.ndarray, scale: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The distance from each point to the nearest target."""
+    from scipy import ndimage, spatial  # slow to import
 
-    return cKDTree(targets, leafsize=32, balanced_tree=False).query(points)[0]
+    if (len(points) + len(targets)) * PIXELS_PER_POINT < prod(shape):
+        return spatial.cKDTree(targets * scale, leafsize=32, balanced_tree=False).query(points * scale)[0]
+    background = np.ones(shape, bool)  # an untrained network's speckled mask has a boundary nearly everywhere
+    background[tuple(targets.T)] = False
+    return ndimage.distance_transform_edt(background, sampling=scale)[tuple(points.T)]
+
+
+def _percentile_95(values: np.ndarray) -> float:
+    return float(np.interp(0.95 * (len(values) - 1), np.arange(len(values)), np.sort(values)))
 
 
 def boundary_row(
@@ -67,14 +79,14 @@ def boundary_row(
         and the surface Dice at each tolerance.
     """
     scale = np.ones(true.ndim) if spacing is None else np.asarray(spacing, float)
-    ours, theirs = (boundary_points(mask if ignored is None else mask & ~ignored) * scale for mask in (predicted, true))
+    ours, theirs = (boundary_points(mask if ignored is None else mask & ~ignored) for mask in (predicted, true))
     outcome, diagonal = Outcome(bool(len(ours)) + 2 * bool(len(theirs))), np.linalg.norm(scale * true.shape)
     if outcome == Outcome.BOTH_EMPTY:
         return np.array([outcome, diagonal, *[np.nan] * (2 + len(tolerances))])
     if outcome != Outcome.MEASURED:
         return np.array([outcome, diagonal, diagonal, diagonal, *[0] * len(tolerances)])
-    directed = _to_nearest(ours, theirs), _to_nearest(theirs, ours)
+    directed = _to_nearest(ours, theirs, scale, true.shape), _to_nearest(theirs, ours, scale, true.shape)
     both = np.concatenate(directed)
     # In float32, three pixels of 0.1 mm are within 0.3 mm.
     agreeing = [np.mean(both.astype(np.float32) <= np.float32(tolerance)) for tolerance in tolerances]
-    return np.array([outcome, diagonal, max(np.quantile(each, 0.95) for each in directed), both.mean(), *agreeing])
+    return np.array([outcome, diagonal, max(map(_percentile_95, directed)), both.mean(), *agreeing])

@@ -32,7 +32,7 @@ def test_the_distances_agree_with_monai(shape, spacing):
     from monai import metrics
 
     rng = np.random.default_rng(0)
-    for smoothing, share in (0, 0.5), (2, 0.6), (2, 0.97), (4, 0.9):
+    for smoothing, share in (0, 0.5), (2, 0.6), (2, 0.99), (4, 0.9):
         fields = [gaussian_filter(rng.normal(size=shape), smoothing) for _ in range(2)]
         masks = [field > np.quantile(field, share) for field in fields]
         pair, common = (

@@ -118,9 +118,18 @@ def test_naming_a_method_asks_for_intervals():
 
 @pytest.mark.parametrize("column", ["case_id", "empi_anon", "StudyInstanceUID"])
 def test_a_column_that_could_group_the_rows_is_warned_of(column):
-    cases = without(study(), "patient_id") | {"other_score": study(1, digits=2)["score"], "site": np.arange(240) % 3}
+    cases = without(study(), "patient_id") | {"other_score": study(1, digits=2)["score"], "site": np.arange(240) // 80}
     assert not mm.evaluate(cases, bootstrap=20).warnings
     cases[column] = [f"1.2.840.{i // 4}" for i in range(240)]
     with pytest.warns(mm.MammoWarning, match=f"If '{column}' identifies"):
         mm.evaluate(cases, bootstrap=20)
     assert not mm.evaluate(cases, bootstrap=20, columns={"patient_id": column}).warnings
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::monai_mammo.errors.MammoWarning")
+def test_the_intervals_of_classes_boxes_boundaries_and_a_ratio_cover():
+    held = []
+    for design, names, (size, _) in coverage.designs_of_other_measures():
+        held += coverage.coverage(design, names, size, 100, coverage.true_values(design, names, 5000)).values()
+    assert min(held) >= 0.88 and np.mean(held) >= 0.95  # 92%, and the noise of 100 studies

@@ -47,8 +47,15 @@ def test_two_sites_that_reuse_ids_are_not_merged(column, by):
     both = pd.concat([pd.DataFrame(without(study(seed), "image_id")).assign(**{column: seed}) for seed in (0, 1)])
     with pytest.raises(mm.InputError, match=f"patient_id 'p0'.* put the {column} into every patient_id"):
         mm.evaluate(both, level="patient", by=by)
+    with pytest.warns(mm.MammoWarning, match="more than one site"):
+        mm.evaluate(both.rename(columns={column: "site"}))
     both["patient_id"] += both[column].astype(str).radd("-")
     assert mm.evaluate(both, level="patient", by=by).counts["cases"] == 120
+
+
+def test_breasts_of_one_patient_may_lie_in_two_subgroups():
+    result = mm.evaluate(study() | {"density": list("AABB") * 60}, level="patient", by=["density", "view"])
+    assert result.counts["cases"] == result.subgroups["density"]["A"].counts["cases"] == 60
 
 
 def test_decisions_that_a_mean_cannot_keep_are_warned_of():

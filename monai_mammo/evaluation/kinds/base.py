@@ -87,11 +87,11 @@ class Kind(Generic[Summary]):
 
     def applies(self, pooled: PooledCases) -> bool:
         """Whether the cases hold the output that it reads."""
-        return pooled.is_binary if self.part is None else pooled.cases.find(self.part) is not None
+        return self.part is not None and pooled.cases.find(self.part) is not None
 
     def adapt(self, name: str, measure: Measure, pooled: PooledCases) -> Measure | None:
-        """The measure as it is on these cases, or None if they cannot give it."""
-        return measure if self.applies(pooled) else None
+        """The measure as it is on cases to which the kind applies, or None if they still cannot give it."""
+        return measure
 
     def tally(self, pooled: PooledCases, exact: bool) -> Tally[Summary]:
         """The summary as sums over rows. Unless it must be `exact`, it may be coarser where that saves time."""
@@ -133,3 +133,12 @@ class Kind(Generic[Summary]):
     def methods(self, group: "Group") -> Iterable[str]:
         """Its sentences in the methods paragraph."""
         return ()
+
+
+class BinaryKind(Kind[Summary]):
+    """Measures of malignant against the rest."""
+
+    needs = "a binary label, and a score or a prediction"
+
+    def applies(self, pooled: PooledCases) -> bool:
+        return pooled.is_binary

@@ -128,8 +128,7 @@ class Boundaries(Kind[Sums]):
     families = {SURFACE_DICE: Family(inf, _surface_dice)}
 
     def adapt(self, name: str, measure: Measure, pooled: PooledCases) -> Measure | None:
-        if (distances := pooled.cases.find(Distances)) is None:
-            return None
+        distances = pooled.cases.part(Distances)
         if name in self.measures:  # a missed lesion counts as the diagonal, so that is the top of the range
             longest = float(distances.rows[distances.scored, 1].max(initial=1e-9))
             return replace(measure, label=f"{measure.label} ({distances.unit})", bounds=(0.0, longest))

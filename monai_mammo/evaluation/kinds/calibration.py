@@ -1,14 +1,13 @@
 """Measures of the probabilities as they are, with no threshold."""
 
-from monai_mammo.evaluation.kinds.base import Kind, Measure
-from monai_mammo.evaluation.kinds.decisions import NEEDS_LABELS
+from monai_mammo.evaluation.kinds.base import BinaryKind, Measure
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.stats import calibration, confusion
 from monai_mammo.stats.bootstrap import Tally
 
 
-class SoftCounts(Kind[confusion.Counts]):
-    name, needs = "soft_counts", NEEDS_LABELS
+class SoftCounts(BinaryKind[confusion.Counts]):
+    name = "soft_counts"
     measures = {
         "pf1": Measure(
             "Probabilistic F1",
@@ -24,8 +23,8 @@ class SoftCounts(Kind[confusion.Counts]):
         return confusion.counts_tally(pooled.label, pooled.probability)
 
 
-class Calibration(Kind[calibration.Calibration]):
-    name, needs = "calibration", NEEDS_LABELS
+class Calibration(BinaryKind[calibration.Calibration]):
+    name = "calibration"
     measures = {
         "brier": Measure("Brier score", calibration.brier, "total", dispersion=0.5, smaller_is_better=True),
         "ece": Measure(

@@ -47,8 +47,6 @@ def names_of(pooled: PooledCases) -> tuple[str, ...]:
 class _ByClass(Kind[Summary]):
     def adapt(self, name: str, measure: Measure, pooled: PooledCases) -> Measure | None:
         """A mean over the classes rests on the rarest one, but varies less than that class's own value."""
-        if not self.applies(pooled):
-            return None
         if measure.base != "in_rarest_class" or not pooled.settings.bootstrap or not len(pooled.label):
             return measure
         sizes = np.bincount(pooled.label)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monai_mammo.evaluation.kinds.base import Interval, Kind, Measure, Resamples
-from monai_mammo.evaluation.kinds.decisions import NEEDS_LABELS, Decisions
+from monai_mammo.evaluation.kinds.base import BinaryKind, Interval, Measure, Resamples
+from monai_mammo.evaluation.kinds.decisions import Decisions
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.stats import intervals
 from monai_mammo.stats.bootstrap import Tally
@@ -60,10 +60,10 @@ def on_each_resample(formula: Callable[[np.ndarray, np.ndarray], float], cases: 
     return np.array(values, dtype=float).reshape(cases.weights.shape[:-1])
 
 
-class UserScores(Kind[Weighted]):
+class UserScores(BinaryKind[Weighted]):
     """Functions of the labels and scores, as scikit-learn's are."""
 
-    name, needs = "user_scores", NEEDS_LABELS
+    name = "user_scores"
     measures: dict[str, Measure] = {}
 
     def tally(self, pooled: PooledCases, exact: bool) -> Tally[Weighted]:

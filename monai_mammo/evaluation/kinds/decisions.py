@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from monai_mammo.errors import option
-from monai_mammo.evaluation.kinds.base import Kind, Measure
+from monai_mammo.evaluation.kinds.base import BinaryKind, Measure
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.stats import confusion
 from monai_mammo.stats.bootstrap import Tally
@@ -15,8 +15,6 @@ from monai_mammo.stats.confusion import Counts
 
 if TYPE_CHECKING:
     from monai_mammo.evaluation.groups import Group
-
-NEEDS_LABELS = "a binary label, and a score or a prediction"
 
 _share = partial(Measure, percent=True)
 
@@ -28,8 +26,8 @@ def threshold_source(pooled: PooledCases) -> str:
     return getattr(pooled.threshold, "source", usual)
 
 
-class Decisions(Kind[Counts]):
-    name, needs, stepwise = "counts", NEEDS_LABELS, True
+class Decisions(BinaryKind[Counts]):
+    name, stepwise = "counts", True
     measures = {
         "accuracy": _share("Accuracy", confusion.accuracy, "total"),
         "precision": _share("Precision", confusion.precision, "flagged"),

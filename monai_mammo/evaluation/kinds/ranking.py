@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from monai_mammo.evaluation.kinds.base import Family, Interval, Kind, Measure, Resamples, proportion_interval
-from monai_mammo.evaluation.kinds.decisions import NEEDS_LABELS
+from monai_mammo.evaluation.kinds.base import BinaryKind, Family, Interval, Measure, Resamples, proportion_interval
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.scores import ENOUGH_CASES
 from monai_mammo.stats import curves
@@ -55,8 +54,8 @@ def _specificity(sensitivity: float) -> Measure:
     )
 
 
-class Ranking(Kind[Sweep]):
-    name, needs = "ranking", NEEDS_LABELS
+class Ranking(BinaryKind[Sweep]):
+    name = "ranking"
     measures = {
         "auc": _ranked(
             "AUC",
