@@ -14,9 +14,13 @@ from .evaluation.thresholds import choose_threshold as choose_threshold
 from .handlers import MCC as MCC
 from .handlers import BinaryAUC as BinaryAUC
 from .handlers import BinaryF1 as BinaryF1
+from .handlers import BoxMAP as BoxMAP
 from .handlers import JaccardDistance as JaccardDistance
 from .handlers import JaccardIndex as JaccardIndex
+from .handlers import LesionSensitivity as LesionSensitivity
 from .handlers import MammoBenchmark as MammoBenchmark
+from .handlers import MammoCallback as MammoCallback
+from .handlers import MammoMeasure as MammoMeasure
 from .handlers import MammoMetric as MammoMetric
 from .handlers import MammoWorkflow as MammoWorkflow
 from .imaging.geometry.restore import restore_boxes as restore_boxes

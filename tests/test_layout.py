@@ -22,7 +22,7 @@ MAY_IMPORT = {
     "preparing": BASE | {"imaging", "datasets", "torch"},
     "transforms": BASE | TORCH | {"imaging"},
     "networks": {"errors", "torch", "monai"},
-    "collect": SCORING | {"torch", "monai"},
+    "collect": SCORING | {"torch"},
     "handlers": SCORING | TORCH | {"collect", "lightning"},
 }
 PARTS = {path.stem for path in (ROOT / "monai_mammo").iterdir()}
