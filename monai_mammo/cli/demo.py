@@ -1,28 +1,34 @@
-"""``monai-mammo demo``: both bundles, on synthetic DICOM files."""
+"""`monai-mammo demo`: both bundles, on synthetic DICOM files."""
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from monai_mammo.cli.folders import work_folder
-from monai_mammo.demo.images import write_data_set
+from monai_mammo.demo.images import TABLE, write_data_set
+from monai_mammo.training.runs import BaselineRun, absolute
 
 PATIENTS = 96
-TASKS = {"classification": ["small"], "segmentation": ["small"]}
-SETTINGS = {"dataset_name": "csv", "size": 96, "epochs": 15, "batch_size": 8}
+DEMO = BaselineRun(
+    tasks={"segmentation": ["small"], "classification": ["small"]},
+    tested=[0],
+    overrides={"dataset_name": "csv", "size": 96, "epochs": 15, "batch_size": 8},
+)
 SYNTHETIC = "The images are synthetic. These numbers show that the pipeline works, and say nothing about mammograms."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, help="a new or empty folder to work in (default: mammo-demo)")
+    parser.add_argument("-o", "--output", type=Path, help="the folder to work or resume in (default: mammo-demo)")
 
 
 def run(args: argparse.Namespace) -> None:
-    folder = work_folder(args.output, "mammo-demo")
-    print(f"Drawing {2 * PATIENTS} synthetic DICOM files in {folder / 'data'}", file=sys.stderr)
-    table = write_data_set(folder / "data", PATIENTS)
+    folder = DEMO.start_in(work_folder(args.output, "mammo-demo", DEMO.is_in)).folder
+    if not (table := folder / "data" / TABLE).exists():  # it is written last
+        print(f"Drawing {2 * PATIENTS} synthetic DICOM files in {table.parent}", file=sys.stderr)
+        write_data_set(table.parent, PATIENTS)
 
     from monai_mammo.training.baseline import run_baseline  # torch takes seconds to import, so mistakes come first
 
-    result = run_baseline(folder, TASKS, [0], [SYNTHETIC], SETTINGS | {"dataset_dir": str(table.resolve())})
-    print(f"\n{result}\n\nReport: {folder / 'report.html'}")
+    demo = replace(DEMO, folder=folder, overrides=DEMO.overrides | {"dataset_dir": absolute(table)})
+    print(f"\n{run_baseline(demo, [SYNTHETIC])}\n\nReport: {folder / 'report.html'}")

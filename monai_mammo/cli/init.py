@@ -1,4 +1,4 @@
-"""``monai-mammo init``: copy a bundle, an overlay or a protocol out of the installed package."""
+"""`monai-mammo init`: copy a bundle, an overlay or a protocol out of the installed package."""
 
 import argparse
 from pathlib import Path

@@ -13,6 +13,7 @@ from monai_mammo.imaging.synthetic import synthetic_mammogram
 from monai_mammo.tables import csv_text
 
 BITS = 12
+TABLE = "cases.csv"
 
 
 def write_data_set(folder: Path, patients: int, seed: int = 0) -> Path:
@@ -40,7 +41,7 @@ def write_data_set(folder: Path, patients: int, seed: int = 0) -> Path:
                     "split": "test" if patient % 4 == 0 else "train",
                 }
             )
-    table = folder / "cases.csv"
+    table = folder / TABLE
     write_files({table: csv_text({name: [row[name] for row in rows] for name in rows[0]})})
     return table
 

@@ -7,7 +7,7 @@ from monai_mammo.networks.patch_layers import PatchProjection
 
 
 class AttentionPooling(nn.Module):
-    """Classifies an image from a weighted mean of its patch features. Gated attention (Ilse et al. 2018) sets the weights.
+    """Classifies an image from the mean of its patch features, weighted by gated attention.
 
     The input has the shape (batch, in_channels, rows, columns), and the output (batch, out_channels). A patch whose
     features are all 0 is background or padding, and gets no weight.

@@ -1,85 +1,109 @@
-"""Training and scoring the shipped bundles, fold by fold, and pooling what they predict."""
+"""Training the shipped bundles fold by fold, and testing them on held-out patients or on another data set."""
 
-import logging
-import re
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-from monai.bundle import ConfigWorkflow
+from ignite.distributed import get_world_size
 
-from monai_mammo.errors import InputError
-from monai_mammo.evaluation.from_table.api import evaluate
 from monai_mammo.evaluation.result import Result
-from monai_mammo.report.output import save, write_report
-from monai_mammo.tables import read_table
-from monai_mammo.training.shipped import copy_out
+from monai_mammo.files import write_files
+from monai_mammo.training.applying import CLASSIFIER, LESION_MAP, FoldModels, detections_csv
+from monai_mammo.training.choices import Choices
+from monai_mammo.training.data import Items, load_split_items
+from monai_mammo.training.processes import on_first_process
+from monai_mammo.training.progress import say
+from monai_mammo.training.record import TrainingRecord
+from monai_mammo.training.results import TestedFold, write_bundle_results, write_results
+from monai_mammo.training.runner import run_bundle
+from monai_mammo.training.runs import BaselineRun
 
-QUIET = {"benchmark#verbose": False, "benchmark#report": False}  # only the pooled result is shown
 
-
-def run_baseline(
-    folder: Path,
-    tasks: Mapping[str, Sequence[str]],
-    folds: Sequence[int],
-    notes: Sequence[str],
-    overrides: Mapping[str, Any],
-) -> Result:
-    """Train and test a bundle for each task on each fold, and write the pooled predictions, result and report.
+def run_baseline(run: BaselineRun, notes: Sequence[str]) -> Result | None:
+    """Train and test on each fold, or resume that, and write the pooled results.
 
     Args:
-        folder: gets a copy of each bundle, with its weights. Training that was begun there is resumed.
-        tasks: for ``classification``, ``segmentation`` or both, the config files that follow ``train.yaml``.
-        folds: the folds to test on.
+        run: what to train, and where.
         notes: what the result should say of itself.
-        overrides: config keys that both bundles have.
+
+    Returns:
+        The result, in the first process alone.
     """
-    cases = pd.DataFrame()
-    for task, extras in tasks.items():
-        bundle = folder / f"mammo_{task}"
-        if not (bundle / "configs").exists():
-            copy_out(bundle.name, folder)
-        tested = []
-        for step, fold in enumerate(folds, 1):
-            print(f"\n{task}, fold {fold} ({step} of {len(folds)})", file=sys.stderr)
-            run_bundle(bundle, ["train", *extras], fold=fold, **overrides)
-            run_bundle(bundle, ["train", *extras, "evaluate"], fold=fold, **overrides, **QUIET)
-            table = read_table(bundle / "eval" / f"fold{fold}" / "predictions.csv")
-            # Without the saved decisions, the result states the threshold that made them.
-            tested.append(pd.DataFrame({name: table.text(name) for name in table.columns if name != "prediction"}))
-        # An image whose true mask is unknown has a score and blank pixel counts.
-        cases = cases.combine_first(pd.concat(tested).set_index("image_id")).fillna("")
-    protocols = ["yaqub2023", "sanghvi2026"] if "classification" in tasks else "yaqub2023"
-    result = evaluate(cases.rename_axis("image_id"), protocols, bootstrap=True)
-    result.notes.extend(notes)
-    save(result, folder)
-    write_report(result, folder / "report.html")
-    return result
+    tested = []
+    for step, fold in enumerate(run.tested, 1):
+        say(f"\nFold {fold} ({step} of {len(run.tested)})")
+        tested.append(_train_and_test(run, fold))
+    return write_results(run.folder, tested, notes)
 
 
-def run_bundle(bundle: Path, configs: Sequence[str], **overrides: Any) -> None:
-    """What ``python -m monai.bundle run`` does, in this process, and with a user's mistake raised as itself."""
-    files = [str(bundle / "configs" / f"{name}.yaml") for name in configs]
-    logging.disable()  # MONAI logs to standard output, and ignite logs each error again
-    try:
-        workflow = ConfigWorkflow(files, logging_file=False, bundle_root=str(bundle.resolve()), **overrides)
-        workflow.initialize()
-        workflow.run()
-        workflow.finalize()
-    except Exception as error:
-        for cause in _causes(error):
-            if isinstance(cause, InputError):
-                raise cause from None
-            if told := re.search(r"errors\.InputError: (.+)", str(cause)):  # a loader's worker sends only text
-                raise InputError(told[1]) from None
-        raise
-    finally:
-        logging.disable(logging.NOTSET)
+def _train_and_test(run: BaselineRun, fold: int) -> TestedFold:
+    items = load_split_items(run.overrides, fold, lesions="segmentation" in run.tasks)
+    training, validation, test = ([item for item in items if item["split"] == s] for s in ("train", "val", "test"))
+    models, given_detections = FoldModels(run, fold), run.overrides.get("detections")
+    if "segmentation" in run.tasks:
+        _train(run, "segmentation", fold)
+    findings = models.find_lesions(validation + test)
+
+    if "classification" in run.tasks:
+        detections = given_detections or run.results("segmentation", fold) / "detections.csv"
+        # A classifier that is resumed keeps the regions that it began with.
+        resumed = Path(detections).exists() and (run.models("classification", fold) / "last.pt").exists()
+        if run.uses_regions and not given_detections and not resumed:
+            table = detections_csv(findings | models.find_lesions([item | {"mask_known": False} for item in training]))
+            on_first_process(lambda: write_files({detections: table}))
+        _train(run, "classification", fold, detections=str(Path(detections).absolute()))
+    models.classify(validation + test, findings, given_detections)
+
+    choices = Choices.fit([findings[item["image_id"]] for item in validation], [item["label"] for item in validation])
+    tested = TestedFold(fold, test, [findings[item["image_id"]] for item in test], choices)
+
+    def save() -> None:
+        write_files({run.choices(fold): choices.to_json()})
+        for task in run.tasks:
+            segments = task == "segmentation"
+            write_bundle_results(run.results(task, fold), tested, LESION_MAP if segments else CLASSIFIER, segments)
+
+    on_first_process(save)
+    return tested
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
+def _train(run: BaselineRun, task: str, fold: int, **overrides: object) -> None:
+    configs = ["train", *run.tasks[task]]
+    say(f"Training {run.bundle(task).name} ({', '.join(configs)})")
+    if get_world_size() > 1:
+        configs, overrides = [*configs, "multi_gpu_train"], overrides | {"finalize": []}  # the process group stays
+    run_bundle(run.bundle(task), configs, **run.config_keys(task, fold) | overrides)
+
+
+def evaluate_trained(
+    run: BaselineRun,
+    fold: int,
+    dataset: str,
+    items: Items,
+    folder: Path,
+    notes: Sequence[str],
+    detections: str | None = None,
+    check_patients: bool = True,
+) -> Result | None:
+    """Test one fold's models on other images, with the thresholds of their own validation split.
+
+    Args:
+        run: the baseline that trained them.
+        fold: its fold.
+        dataset: the name of the images' data set.
+        items: the images.
+        folder: where the results go.
+        notes: what the result should say of itself.
+        detections: a table of boxes for the region classifier, in place of the lesion map's.
+        check_patients: refuse images and patients that were used in training or validation.
+
+    Returns:
+        The result, in the first process alone.
+    """
+    for weights in (run.models(task, fold) / "model.pt" for task in run.tasks if check_patients):
+        if record := TrainingRecord.beside(weights):
+            record.check_unseen(weights, dataset, items)
+    models = FoldModels(run, fold)
+    findings = models.find_lesions(items)
+    models.classify(items, findings, detections)
+    tested = TestedFold(fold, items, [findings[item["image_id"]] for item in items], Choices.read(run.choices(fold)))
+    return write_results(folder, [tested], notes)

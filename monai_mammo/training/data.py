@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,18 @@ import numpy as np
 import torch
 from ignite.distributed import get_rank, get_world_size
 from ignite.engine import Engine, Events
-from torch.utils.data import WeightedRandomSampler
+from torch.utils.data import RandomSampler, Sampler, WeightedRandomSampler
 
 from monai_mammo.datasets import load_datalist
 from monai_mammo.errors import InputError, MammoWarning, listing
 from monai_mammo.imaging.io.folders import images_in
 
-Items = list[dict[str, Any]]
+Item = dict[str, Any]
+Items = list[Item]
+DATA_KEYS = ("label", "folds", "seed", "labels", "columns", "key_file")  # config keys for `load_datalist`
 
 
-def _has_finding(item: dict[str, Any]) -> bool:
+def _has_finding(item: Item) -> bool:
     """Whether an item has a lesion or, if it carries no mask, label 1."""
     return item["mask"] != "[]" if "mask" in item else item["label"] == 1
 
@@ -39,7 +42,7 @@ def require_size(size: int, network: Any) -> None:
 
 
 def load_items(name: str, root: str | None, splits: list[str], lesions: bool, **options: Any) -> Items:
-    """``load_datalist``, less the images whose mask is unknown, and checked before any long work."""
+    """`load_datalist`, less the images whose mask is unknown, and checked before any long work."""
     if root is None:
         return []
     items = load_datalist(name, str(root), splits, lesions=lesions, **options)
@@ -59,8 +62,15 @@ def load_items(name: str, root: str | None, splits: list[str], lesions: bool, **
     return items
 
 
+def load_split_items(keys: Mapping[str, Any], fold: int, lesions: bool) -> Items:
+    """All the items that a bundle with these config keys would split, even those whose mask is unknown."""
+    options = {name: keys[name] for name in DATA_KEYS if name in keys}
+    splits = ["train", "val", "test"]
+    return load_datalist(keys["dataset_name"], keys["dataset_dir"], splits, fold=fold, lesions=lesions, **options)
+
+
 def find_images(root: str | None) -> Items:
-    """An item for the file ``root``, or for each image file below that folder. Ids are relative paths."""
+    """An item for the file `root`, or for each image file below that folder. Ids are relative paths."""
     if root is None:
         return []
     top = Path(os.path.abspath(os.path.expanduser(str(root))))
@@ -74,12 +84,15 @@ def share(items: Items, split: str) -> Items:
     return own[get_rank() :: get_world_size()]
 
 
-def balanced_sampler(items: Items, batch_size: int) -> WeightedRandomSampler | None:
-    """Draws positives and negatives equally often from ``share(items, "train")``, in whole batches."""
-    counts = Counter(_has_finding(item) for item in items if item["split"] == "train")
-    weights = [1 / counts[_has_finding(item)] for item in share(items, "train")]
+def balanced_sampler(items: Items, batch_size: int, balance: bool = True) -> Sampler | None:
+    """Draws whole batches from `share(items, "train")`: positives and negatives equally often, or else in turn."""
+    if not items:
+        return None
+    counts, own = Counter(_has_finding(item) for item in items if item["split"] == "train"), share(items, "train")
     batches = -(-counts.total() // (batch_size * get_world_size()))  # the same in every process, or they would hang
-    return WeightedRandomSampler(weights, batches * batch_size) if items else None
+    if not balance:
+        return RandomSampler(own, num_samples=batches * batch_size)
+    return WeightedRandomSampler([1 / counts[_has_finding(item)] for item in own], batches * batch_size)
 
 
 class SeedEpochs:

@@ -1,5 +1,6 @@
-"""One progress bar for a whole run of an engine."""
+"""Showing progress on standard error, from the first process alone."""
 
+import sys
 from typing import Any
 
 from ignite.distributed import get_rank
@@ -7,10 +8,16 @@ from ignite.engine import Engine, Events
 from tqdm import tqdm
 
 
+def say(message: str) -> None:
+    """Print a line of progress."""
+    if get_rank() == 0:
+        print(message, file=sys.stderr)
+
+
 class Progress:
     """A handler that shows progress on standard error and, for a trainer, the loss and the validation metric.
 
-    List it last: like MONAI's ``StatsHandler``, it raises an error again, and later handlers do not see it.
+    List it last: like MONAI's `StatsHandler`, it raises an error again, and later handlers do not see it.
 
     Args:
         title: the text before the bar.
@@ -25,6 +32,7 @@ class Progress:
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._step)
         # A trainer's bar waits for the last validation. An evaluator's must end before the tables are printed.
         engine.add_event_handler(Events.EPOCH_COMPLETED if self.evaluator else Events.ITERATION_COMPLETED, self._end)
+        engine.add_event_handler(Events.COMPLETED, self._close)  # training can stop early
         engine.add_event_handler(Events.EXCEPTION_RAISED, self._close_and_raise)
 
     def _step(self, engine: Any) -> None:

@@ -3,9 +3,11 @@
 import shutil
 
 import pytest
+import torch
 
+from monai_mammo.cli import main
 from monai_mammo.demo.images import write_data_set
-from monai_mammo.training.baseline import run_bundle
+from monai_mammo.training.runner import run_bundle
 from monai_mammo.training.shipped import copy_out
 
 
@@ -21,6 +23,28 @@ class Bundle:
 
     def copy(self, folder):
         return Bundle(shutil.copytree(self.folder, folder / self.folder.name), self.options["dataset_dir"])
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny DINOv2 with random weights."""
+    transformers = pytest.importorskip("transformers")
+    folder = tmp_path_factory.mktemp("dinov2")
+    torch.manual_seed(0)
+    config = transformers.Dinov2Config(
+        hidden_size=16, num_hidden_layers=2, num_attention_heads=2, image_size=56, patch_size=7
+    )
+    transformers.Dinov2Model(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def two_stage(tmp_path_factory, table, tiny):
+    """The folder of the default baseline, on the tiny encoder."""
+    folder = tmp_path_factory.mktemp("baseline")
+    options = ["--encoder", tiny, "--size", "126", "--epochs", "3", "-o", str(folder)]
+    assert main(["baseline", "csv", str(table), *options]) == 0
+    return folder
 
 
 @pytest.fixture(scope="session")

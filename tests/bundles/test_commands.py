@@ -8,9 +8,9 @@ import pydicom
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from monai_mammo.cli import main
+from monai_mammo.cli import demo, main
 
-TINY = ["--size", "64", "--epochs", "1"]
+TINY = ["--network", "densenet", "--size", "64", "--epochs", "1"]
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +54,7 @@ def test_cross_validation_pools_each_image_once(here, table, capsys):
     assert pooled.label.to_dict() == dict(zip(cases.image, cases.label))
     folds = [pd.read_csv(path) for path in here.glob("baseline-csv/mammo_classification/eval/fold*/predictions.csv")]
     assert sum(fold.patient_id.nunique() for fold in folds) == 20 and len(folds) == 3
-    assert measures["auc"]["value"] == pytest.approx(roc_auc_score(pd.concat(folds).label, pd.concat(folds).logit))
+    assert measures["auc"]["value"] == pytest.approx(roc_auc_score(pd.concat(folds).label, pd.concat(folds).score))
     assert pooled.index[pooled.mask_tp.isna()].tolist() == [unknown]
     jaccard = pooled.mask_tp / (pooled.mask_tp + pooled.mask_fp + pooled.mask_fn)
     assert measures["jaccard"]["value"] == pytest.approx(jaccard.mean())
@@ -74,11 +74,36 @@ def test_the_same_command_resumes_and_another_gets_its_own_folder(here, table, c
     assert sorted(path.name for path in here.iterdir()) == ["baseline-csv", "baseline-csv-2"]
 
 
+def test_a_run_that_was_killed_while_copying_resumes(here, table):
+    command = ["baseline", "csv", str(table), "--task", "classification", "-o", "run", *TINY]
+    (here / "run").mkdir()
+    (here / "run/.baseline.json.1234abcd.tmp").write_text("{")
+    assert main(command) == 0
+    first = (here / "run/predictions.csv").read_text()
+    (here / "run/mammo_classification/configs/train.yaml").unlink()
+    assert main(command) == 0 and (here / "run/predictions.csv").read_text() == first
+
+
+def test_the_demo_resumes_after_ctrl_c(here, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(demo, "PATIENTS", 20)
+    monkeypatch.setitem(demo.DEMO.overrides, "epochs", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr("monai_mammo.demo.images.write_files", interrupt)
+        assert main(["demo", "-o", "d"]) == 130
+    assert main(["demo", "-o", "d"]) == 0
+    assert main(["predict", "d", str(next(here.glob("d/data/*.dcm")))]) == 0
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--cross-validate"], "test set of its own"),
-        (["--size", "100"], "multiple of 32"),
+        (["--network", "densenet", "--size", "100"], "multiple of 32"),
+        (["--split", "test"], "Give --trained too"),
+        (["--trained", "absent"], "no readable baseline.json"),
         (["--epochs", "0"], "1 or more"),
         (["--fold", "7"], "fold below folds"),
         (["--label", "view=XX"], "unknown view"),

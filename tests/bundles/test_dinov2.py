@@ -11,15 +11,6 @@ transformers = pytest.importorskip("transformers")
 NO_REPORT = {"benchmark#report": False}
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dinov2")
-    torch.manual_seed(0)
-    config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=56)
-    transformers.Dinov2Model(config).save_pretrained(folder)
-    return str(folder)
-
-
 def test_features_are_the_class_token_and_the_mean_patch(tiny):
     image = torch.rand(1, 56, 56)
     colour = (image - torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)) / torch.tensor([0.229, 0.224, 0.225]).view(

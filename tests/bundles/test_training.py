@@ -1,16 +1,20 @@
 """Balancing, checkpoints, resuming, and the refusals that keep a score honest."""
 
+import inspect
+import json
+import shutil
 from collections import Counter
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
 import torch
 from ignite.engine import Events
-from monai.bundle import ConfigWorkflow
 
 from benchmarks import fake_sets
-from monai_mammo import InputError, MammoWarning
+from monai_mammo import InputError, MammoWarning, PrepareMammogramd
 from monai_mammo.training.data import balanced_sampler, load_items, share
+from monai_mammo.training.runner import open_bundle
 
 
 def weights(bundle, name="model.pt"):
@@ -34,18 +38,15 @@ def test_a_resumed_run_ends_as_an_unbroken_one(classification, fresh, capsys):
     torch.testing.assert_close(weights(bundle), weights(classification))
 
 
-def test_the_best_epoch_is_kept_across_a_resume(fresh):
+def test_the_best_epoch_is_kept_across_a_resume_until_patience_ends(fresh):
     bundle, figures, states = fresh("classification"), {1: 0.6, 2: 0.9, 3: 0.7, 4: 0.8}, {}
-    files = [str(bundle.folder / "configs" / name) for name in ("train.yaml", "small.yaml")]
 
     def dictate(evaluator):
         evaluator.state.metrics["val_auc"] = figures[evaluator.state.epoch]
         states[evaluator.state.epoch] = {name: value.clone() for name, value in evaluator.network.state_dict().items()}
 
-    for epochs in (3, 4):
-        options = bundle.options | {"epochs": epochs, "bundle_root": str(bundle.folder)}
-        workflow = ConfigWorkflow(files, logging_file=False, **options)
-        workflow.initialize()
+    for epochs in (3, 9, 9):
+        workflow = open_bundle(bundle.folder, ["train", "small"], **bundle.options | {"epochs": epochs, "patience": 2})
         workflow.evaluator.add_event_handler(Events.COMPLETED, dictate)
         workflow.run()
     assert list(states) == [1, 2, 3, 4]
@@ -82,6 +83,54 @@ def test_weights_are_not_scored_on_other_pixels_or_labels(classification):
         classification.run("train", "evaluate", **{"prepare#0#voi": "minmax"})
     with pytest.raises(InputError, match="other labels. Give --label None"):
         classification.run("train", "evaluate", label="laterality=L")
+
+
+def test_nothing_beside_the_weights_depends_on_an_id(classification, fresh, table):
+    cases = pd.read_csv(table)
+    cases.assign(patient_id="other-" + cases.patient_id).to_csv(renamed := table.with_name("renamed.csv"), index=False)
+    bundle = fresh("classification")
+    bundle.run("train", dataset_dir=str(renamed))
+    bundle.run("train")  # which also puts the first patient ids back in the user's list
+    for path in (classification.folder / "models").glob("model.*"):
+        assert path.read_bytes() == (bundle.folder / "models" / path.name).read_bytes()
+
+
+def test_seen_images_are_known_on_another_machine_and_under_other_ids(classification, table, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    cases = pd.read_csv(table)
+    cases.assign(split="test", patient_id=cases.index).to_csv(renamed := table.with_name("new_ids.csv"), index=False)
+    with pytest.warns(MammoWarning, match="the patient ids were not"), pytest.raises(InputError, match="on 30 of"):
+        classification.run("train", "evaluate", dataset_dir=str(renamed))
+
+
+def test_the_record_has_the_declared_settings_and_the_encoder(fresh, tiny, tmp_path):
+    bundle, other = fresh("classification"), shutil.copytree(tiny, tmp_path / "other")
+    bundle.run("train", "dinov2", epochs=1, **{"encoder#model": tiny})
+    prepare, encoder = json.loads((bundle.folder / "models/model.record.json").read_text())["prepare"]
+    assert encoder["model"] == tiny and prepare["voi"] == "auto"
+    assert prepare.keys() - {"transform"} <= inspect.signature(PrepareMammogramd).parameters.keys()
+    (other / "preprocessor_config.json").write_text('{"image_mean": [0, 0, 0]}')
+    with pytest.raises(InputError, match="prepared with the encoder"):
+        bundle.run("train", "dinov2", "evaluate", **{"encoder#model": str(other)})
+
+
+def test_compiled_training_gives_weights_that_load(fresh, classification):
+    bundle = fresh("classification")
+    with torch.compiler.set_stance("force_eager") if hasattr(torch.compiler, "set_stance") else nullcontext():
+        for epochs in (1, 2):
+            bundle.run("train", epochs=epochs, **{"train#trainer#compile": True})
+    torch.testing.assert_close(weights(bundle), weights(classification))
+
+
+def test_resuming_restores_the_gradient_scaler(fresh, monkeypatch):
+    monkeypatch.setattr(torch.cuda.amp, "GradScaler", lambda: torch.amp.GradScaler("cpu", 4.0, growth_interval=6))
+    bundle, scales = fresh("classification"), []
+    for epochs in (1, 2):
+        bundle.run(
+            "train", epochs=epochs, **{"train#trainer#amp": True, "train#trainer#amp_kwargs": {"enabled": False}}
+        )
+        scales.append(weights(bundle, "last.pt")["scaler"]["scale"])
+    assert scales == [8, 16]
 
 
 def test_a_size_that_the_unet_cannot_take_is_refused_at_the_start(fresh):

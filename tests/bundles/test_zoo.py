@@ -9,7 +9,7 @@ import torch
 from monai.bundle import ConfigParser, ConfigWorkflow, ckpt_export, verify_net_in_out
 
 from monai_mammo import InputError
-from monai_mammo.training.baseline import run_bundle
+from monai_mammo.training.runner import run_bundle
 from monai_mammo.training.shipped import shipped
 
 TASKS = ["classification", "segmentation"]

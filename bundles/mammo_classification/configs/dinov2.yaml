@@ -1,10 +1,12 @@
 # A linear head on a frozen DINOv2. Needs the dinov2 extra. Goes after train.yaml or inference.yaml, and small.yaml.
-# The encoder runs once an image, as the last cached transform, so the network and its checkpoint are the head alone.
+# The encoder runs once per image, as the last cached transform, so the network and its checkpoint are the head alone.
 encoder:
   _target_: monai_mammo.training.dinov2.Dinov2Featuresd
   keys: image
   model: facebook/dinov2-small
   device: "@device"
+  feature_dir: "@feature_dir"
+  bfloat16: true
 +prepare: ["@encoder"]
 augment: []
 network_def: "$torch.nn.Sequential(torch.nn.BatchNorm1d(@encoder.width, affine=False), torch.nn.Linear(@encoder.width, 2))"

@@ -21,7 +21,7 @@ benchmark:
   _target_: monai_mammo.MammoBenchmark
   protocol: "@protocol"
   output_dir: "@output_dir"
-  activation: softmax
+  activation: "@activation"
 validate#key_metric: null
 validate#handlers:
   - "@weights"

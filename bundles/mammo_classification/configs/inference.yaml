@@ -11,6 +11,7 @@ check_record: true
 output_dir: "$@bundle_root + '/inference'"
 device: "$torch.device('cuda' if torch.cuda.is_available() else 'cpu')"
 dataset_dir: null
+feature_dir: null  # for the configs with a frozen encoder: a folder to cache its features in
 size: 1024
 batch_size: 8
 num_workers: "$min(4, os.cpu_count())"
@@ -32,9 +33,10 @@ prepare:
   - _target_: monai_mammo.PrepareMammogramd
     keys: image
     size: "@size"
+load_features: []
 preprocessing:
   _target_: Compose
-  transforms: "$@prepare"
+  transforms: "$@prepare + @load_features"
 dataset:
   _target_: Dataset
   data:
@@ -46,6 +48,7 @@ dataloader:
   dataset: "@dataset"
   batch_size: "@batch_size"
   num_workers: "@num_workers"
+prepare_batch: "$monai.engines.default_prepare_batch"
 inferer:
   _target_: SimpleInferer
 handlers:
@@ -60,6 +63,7 @@ evaluator:
   val_data_loader: "@dataloader"
   network: "@network"
   inferer: "@inferer"
+  prepare_batch: "@prepare_batch"
   val_handlers: "@handlers"
 
 run:

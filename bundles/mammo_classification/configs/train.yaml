@@ -2,6 +2,7 @@
 imports:
   - $import os
   - $import torch
+  - $import monai_mammo.training.user_folders as user_folders
 
 bundle_root: .
 ckpt_dir: "$@bundle_root + '/models' + ('/fold' + str(@fold) if @fold else '')"
@@ -11,6 +12,9 @@ device: "$torch.device('cuda' if torch.cuda.is_available() else 'cpu')"
 dataset_name: mias
 dataset_dir: null
 label: null
+labels: null
+columns: []
+key_file: null
 fold: 0
 folds: 5
 seed: 0
@@ -19,8 +23,12 @@ size: 1024
 epochs: 50
 batch_size: 4
 learning_rate: 1.0e-4
+weight_decay: 1.0e-2
+balance: true  # draw positive and negative images equally often
 val_interval: 1
+patience: null  # stop after this many epochs without a better validation result
 num_workers: "$min(4, os.cpu_count())"
+feature_dir: "$user_folders.default_feature_dir()"  # for the configs with a frozen encoder
 cache_gb: 8  # prepared images kept in memory, for each split in each process
 cache_num: "$int(@cache_gb * 2**28 / @size**2)"
 
@@ -30,17 +38,24 @@ network_def:  # two logits: not malignant, malignant
   in_channels: 1
   out_channels: 2
 network: "$@network_def.to(@device, memory_format=torch.channels_last)"
+activation: softmax  # what turns the logits into a score
 loss:
   _target_: torch.nn.CrossEntropyLoss
 optimizer:
   _target_: torch.optim.AdamW
   params: "$@network.parameters()"
   lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+extra_handlers: []  # for the trainer
+prepare_batch: "$monai.engines.default_prepare_batch"
+collate: "$monai.data.list_data_collate"
 
 prepare:
   - _target_: monai_mammo.PrepareMammogramd
     keys: image
     size: "@size"
+drop_image: []
+load_features: []
 augment:
   - _target_: RandFlipd  # top to bottom only, so that the chest wall stays on the left
     keys: image
@@ -61,6 +76,7 @@ finish:
     keys: image
     track_meta: false
 
+input_files: []  # further files that training reads
 splits: [train, val]
 val_split: val
 items:
@@ -70,9 +86,17 @@ items:
   splits: "@splits"
   lesions: false
   label: "@label"
+  labels: "@labels"
+  columns: "@columns"
+  key_file: "@key_file"
   fold: "@fold"
   folds: "@folds"
   seed: "@seed"
+sampler:
+  _target_: monai_mammo.training.data.balanced_sampler
+  items: "@items"
+  batch_size: "@batch_size"
+  balance: "@balance"
 keep_best:
   _target_: monai_mammo.training.weights.KeepBest
   folder: "@ckpt_dir"
@@ -80,12 +104,14 @@ keep_best:
   items: "@items"
   size: "@size"
   prepare: "@prepare"
+  patience: "@patience"
   label: "@label"
+  files: "@input_files"
 
 train:
   preprocessing:
     _target_: Compose
-    transforms: "$@prepare + @augment + @finish"
+    transforms: "$@prepare + @drop_image + @load_features + @augment + @finish"
   dataset:
     _target_: CacheDataset
     data:
@@ -100,10 +126,8 @@ train:
     dataset: "@train#dataset"
     batch_size: "@batch_size"
     num_workers: "@num_workers"
-    sampler:
-      _target_: monai_mammo.training.data.balanced_sampler
-      items: "@items"
-      batch_size: "@batch_size"
+    collate_fn: "@collate"
+    sampler: "@sampler"
   inferer:
     _target_: SimpleInferer
   handlers:
@@ -124,13 +148,14 @@ train:
     optimizer: "@optimizer"
     loss_function: "@loss"
     inferer: "@train#inferer"
-    train_handlers: "@train#handlers"
+    prepare_batch: "@prepare_batch"
+    train_handlers: "$@extra_handlers + @train#handlers"
     decollate: false
 
 validate:
   preprocessing:
     _target_: Compose
-    transforms: "$@prepare + @finish"
+    transforms: "$@prepare + @drop_image + @load_features + @finish"
   dataset:
     _target_: CacheDataset
     data:
@@ -145,6 +170,7 @@ validate:
     dataset: "@validate#dataset"
     batch_size: "@batch_size"
     num_workers: "@num_workers"
+    collate_fn: "@collate"
   inferer:
     _target_: SimpleInferer
   key_metric:
@@ -157,6 +183,7 @@ validate:
     val_data_loader: "@validate#dataloader"
     network: "@network"
     inferer: "@validate#inferer"
+    prepare_batch: "@prepare_batch"
     key_val_metric: "@validate#key_metric"
     val_handlers: "@validate#handlers"
     decollate: false

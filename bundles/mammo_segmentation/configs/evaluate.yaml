@@ -7,6 +7,7 @@ checkpoint: "$@ckpt_dir + '/model.pt'"
 check_record: true
 cache_num: 0
 protocol: yaqub2023
+threshold: 0.5
 
 weights:
   _target_: monai_mammo.training.weights.LoadWeights
@@ -22,6 +23,8 @@ benchmark:
   output_dir: "@output_dir"
   mask_key: mask
   activation: none
+  mask_threshold: "@threshold"
+  lesions: "@lesions"
 
 # The prediction goes back to the file's own pixels and meets the true mask there, so the score is comparable between
 # sizes, and a lesion that resizing or cropping would lose still counts.
@@ -30,18 +33,16 @@ load:
   _target_: monai_mammo.LoadMammogramd
   keys: [image, mask]
 prepared_keys: [image]
-validate#preprocessing#transforms: "$[@load] + @prepare"
+validate#preprocessing#transforms: "$[@load] + @prepare + @load_features"
 validate#postprocessing:
   _target_: Compose
   transforms:
-    - _target_: Activationsd
-      keys: pred
-      sigmoid: true
+    - "@to_probability"
     - _target_: Invertd
       keys: pred
       transform: "@validate#preprocessing"
       orig_keys: image
-      nearest_interp: false
+      nearest_interp: "@nearest_interp"
 validate#key_metric: null
 validate#handlers:
   - "@weights"

@@ -11,7 +11,9 @@ check_record: true
 output_dir: "$@bundle_root + '/inference'"
 device: "$torch.device('cuda' if torch.cuda.is_available() else 'cpu')"
 dataset_dir: null
+feature_dir: null  # for the configs with a frozen encoder: a folder to cache its features in
 size: 1024
+threshold: 0.5
 batch_size: 8
 num_workers: "$min(4, os.cpu_count())"
 
@@ -36,9 +38,10 @@ prepare:
   - _target_: monai_mammo.PrepareMammogramd
     keys: image
     size: "@size"
+load_features: []
 preprocessing:
   _target_: Compose
-  transforms: "$@prepare"
+  transforms: "$@prepare + @load_features"
 dataset:
   _target_: Dataset
   data:
@@ -50,23 +53,27 @@ dataloader:
   dataset: "@dataset"
   batch_size: "@batch_size"
   num_workers: "@num_workers"
+prepare_batch: "$monai.engines.default_prepare_batch"
 inferer:
   _target_: SimpleInferer
+to_probability:
+  _target_: Activationsd
+  keys: pred
+  sigmoid: true
+nearest_interp: false
 postprocessing:
   _target_: Compose
   transforms:
-    - _target_: Activationsd
-      keys: pred
-      sigmoid: true
+    - "@to_probability"
     - _target_: Invertd
       keys: pred
       transform: "@preprocessing"
       orig_keys: image
-      nearest_interp: false
+      nearest_interp: "@nearest_interp"
     - _target_: AsDiscreted
       keys: pred
-      threshold: 0.5
-    - _target_: monai_mammo.training.saving.SaveMaskd
+      threshold: "@threshold"
+    - _target_: monai_mammo.SaveMaskd
       keys: pred
       output_dir: "@output_dir"
 handlers:
@@ -79,6 +86,7 @@ evaluator:
   val_data_loader: "@dataloader"
   network: "@network"
   inferer: "@inferer"
+  prepare_batch: "@prepare_batch"
   postprocessing: "@postprocessing"
   val_handlers: "@handlers"
 

@@ -2,6 +2,7 @@
 imports:
   - $import os
   - $import torch
+  - $import monai_mammo.training.user_folders as user_folders
 
 bundle_root: .
 ckpt_dir: "$@bundle_root + '/models' + ('/fold' + str(@fold) if @fold else '')"
@@ -11,6 +12,9 @@ device: "$torch.device('cuda' if torch.cuda.is_available() else 'cpu')"
 dataset_name: mias
 dataset_dir: null
 label: null
+labels: null
+columns: []
+key_file: null
 fold: 0
 folds: 5
 seed: 0
@@ -19,12 +23,16 @@ size: 1024  # a multiple of 32, which the U-Net's strides need
 epochs: 50
 batch_size: 8
 learning_rate: 1.0e-3
+weight_decay: 1.0e-2
+balance: true  # draw positive and negative images equally often
 val_interval: 1
+patience: null  # stop after this many epochs without a better validation result
 num_workers: "$min(4, os.cpu_count())"
+feature_dir: "$user_folders.default_feature_dir()"  # for the configs with a frozen encoder
 cache_gb: 8  # prepared images kept in memory, for each split in each process
 cache_num: "$int(@cache_gb * 2**27 / @size**2)"
 
-network_def:  # one logit a pixel
+network_def:  # one logit per pixel
   _target_: UNet
   spatial_dims: 2
   in_channels: 1
@@ -42,12 +50,18 @@ optimizer:
   _target_: torch.optim.AdamW
   params: "$@network.parameters()"
   lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+extra_handlers: []  # for the trainer
+prepare_batch: "$monai.engines.default_prepare_batch"
+collate: "$monai.data.list_data_collate"
 
 prepared_keys: [image, mask]
 prepare:
   - _target_: monai_mammo.PrepareMammogramd
     keys: "@prepared_keys"
     size: "@size"
+to_target: []
+load_features: []
 augment:
   - _target_: RandFlipd  # top to bottom only, so that the chest wall stays on the left
     keys: [image, mask]
@@ -74,6 +88,22 @@ finish:
     keys: mask
     names: label
 
+val_postprocessing:
+  _target_: AsDiscreted
+  keys: pred
+  threshold: 0.0  # a logit of 0 is a probability of 0.5
+val_metric:
+  val_jaccard:
+    _target_: monai_mammo.JaccardIndex
+
+# For evaluate.yaml: from the network's output to probabilities, and how those go back to the original pixels.
+to_probability:
+  _target_: Activationsd
+  keys: pred
+  sigmoid: true
+nearest_interp: false
+lesions: null  # centre or iou adds FROC
+
 splits: [train, val]
 val_split: val
 items:
@@ -83,9 +113,17 @@ items:
   splits: "@splits"
   lesions: true
   label: "@label"
+  labels: "@labels"
+  columns: "@columns"
+  key_file: "@key_file"
   fold: "@fold"
   folds: "@folds"
   seed: "@seed"
+sampler:
+  _target_: monai_mammo.training.data.balanced_sampler
+  items: "@items"
+  batch_size: "@batch_size"
+  balance: "@balance"
 keep_best:
   _target_: monai_mammo.training.weights.KeepBest
   folder: "@ckpt_dir"
@@ -93,11 +131,12 @@ keep_best:
   items: "@items"
   size: "@size"
   prepare: "@prepare"
+  patience: "@patience"
 
 train:
   preprocessing:
     _target_: Compose
-    transforms: "$@prepare + @augment + @finish"
+    transforms: "$@prepare + @to_target + @load_features + @augment + @finish"
   dataset:
     _target_: CacheDataset
     data:
@@ -112,10 +151,8 @@ train:
     dataset: "@train#dataset"
     batch_size: "@batch_size"
     num_workers: "@num_workers"
-    sampler:
-      _target_: monai_mammo.training.data.balanced_sampler
-      items: "@items"
-      batch_size: "@batch_size"
+    collate_fn: "@collate"
+    sampler: "@sampler"
   inferer:
     _target_: SimpleInferer
   handlers:
@@ -136,13 +173,14 @@ train:
     optimizer: "@optimizer"
     loss_function: "@loss"
     inferer: "@train#inferer"
-    train_handlers: "@train#handlers"
+    prepare_batch: "@prepare_batch"
+    train_handlers: "$@extra_handlers + @train#handlers"
     decollate: false
 
 validate:
   preprocessing:
     _target_: Compose
-    transforms: "$@prepare + @finish"
+    transforms: "$@prepare + @to_target + @load_features + @finish"
   dataset:
     _target_: CacheDataset
     data:
@@ -157,15 +195,11 @@ validate:
     dataset: "@validate#dataset"
     batch_size: "@batch_size"
     num_workers: "@num_workers"
+    collate_fn: "@collate"
   inferer:
     _target_: SimpleInferer
-  postprocessing:
-    _target_: AsDiscreted
-    keys: pred
-    threshold: 0.0  # a logit of 0 is a probability of 0.5
-  key_metric:
-    val_jaccard:
-      _target_: monai_mammo.JaccardIndex
+  postprocessing: "@val_postprocessing"
+  key_metric: "@val_metric"
   handlers: []
   evaluator:
     _target_: SupervisedEvaluator
@@ -173,6 +207,7 @@ validate:
     val_data_loader: "@validate#dataloader"
     network: "@network"
     inferer: "@validate#inferer"
+    prepare_batch: "@prepare_batch"
     postprocessing: "@validate#postprocessing"
     key_val_metric: "@validate#key_metric"
     val_handlers: "@validate#handlers"

@@ -1,0 +1,57 @@
+"""The feature cache, and the outlines of a lesion map."""
+
+import numpy as np
+import pytest
+import torch
+from monai.data import CacheDataset
+from monai.transforms import Compose
+
+from monai_mammo import InputError
+from monai_mammo.networks.encoder import PretrainedEncoder
+from monai_mammo.training.features import EncodePatchesd, LoadPatchesd, PatchTargetd, loaded
+from monai_mammo.training.outlines import outline_lesions
+
+
+@pytest.fixture
+def image():
+    """Tissue in the first three of eight columns of patches."""
+    return torch.nn.functional.pad(torch.rand(1, 56, 21, generator=torch.manual_seed(0)), (0, 35))
+
+
+def test_features_are_computed_once_and_follow_pixels_and_settings(tiny, image, tmp_path):
+    def path(pixels, **options):
+        return EncodePatchesd("image", model=tiny, feature_dir=tmp_path, **options)({"image": pixels})["patches"]
+
+    first, changed = path(image), image.clone()
+    changed[0, 30, 3] += 1e-3
+    torch.testing.assert_close(loaded(first), EncodePatchesd("image", model=tiny)({"image": image})["patches"])
+    assert len({first, path(image.clone()), path(changed), path(image, depths=[1.0])}) == 3
+    with open(first, "w") as file:
+        file.write("damaged")
+    with pytest.raises(InputError, match="damaged. Delete"):
+        loaded(path(image))
+
+
+def test_background_is_left_out_and_the_rest_is_the_encoders_own(tiny, image):
+    image[:, :7, :7] = 0
+    features = EncodePatchesd("image", [1.0], tiny)({"image": image})["patches"]
+    assert features.shape == (16, 8, 3) and features.any(0).sum() == 23 and not features[:, 0, 0].any()
+    encoder, everywhere = PretrainedEncoder(tiny).eval(), torch.ones(8, 8, dtype=torch.bool)
+    torch.testing.assert_close(
+        encoder.norm(encoder.patch_tokens(image, everywhere, [2])), encoder.tokens(image[None])[1][0]
+    )
+
+
+def test_a_dataset_keeps_no_features_or_pixels_in_memory(tiny, image, tmp_path):
+    mask = torch.zeros(1, 56, 56)
+    mask[:, 7:14, :10] = 1
+    steps = [EncodePatchesd("image", model=tiny, feature_dir=tmp_path), PatchTargetd("mask", 7), LoadPatchesd("image")]
+    dataset = CacheDataset([{"image": image, "mask": mask, "label": 0}], Compose(steps), progress=False)
+    assert {name: type(value) for name, value in dataset._cache[0].items()} == {"patches": str, "label": torch.Tensor}
+    assert dataset[0]["image"].shape[1:] == (8, 3)
+    assert dataset[0]["label"][:, 1, :3].flatten().tolist() == pytest.approx([1, 3 / 7, 0, 0, 0, 0], abs=1e-3)
+
+
+def test_a_lesion_has_its_peaks_score_and_a_shoulder_is_no_lesion():
+    probability = np.array([[0, 0.3, 0.8, 0.6, 0.7, 0.1, 0.02, 0.2, 0.19, 0, 0.005]], np.float32)
+    assert outline_lesions(probability)[0] == pytest.approx([0, 0, 0.8, 0.8, 0.8, 0, 0, 0.2, 0.2, 0, 0])
