@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from unicodedata import normalize
 
 import numpy as np
@@ -21,7 +22,7 @@ SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|\s(?=%)")
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?![\d\{mark}])") for mark in ",."}
 # How Python prints one value or a short list: tensor(0.75, device='cuda:0'), np.float32(0.75), [0.25 0.75], ('a',).
 CALL = re.compile(r"(?:(?:meta)?tensor|array|np\.\w+)\((.*?)(?:,\s*\w+=.*)?\)", re.DOTALL)
-BRACKETS = re.compile(r"\[+(.*?)\]+|\((.*,.*)\)", re.DOTALL)
+BRACKETS = re.compile(r"\[(.*)\]|\(([^,]*,.*)\)", re.DOTALL)
 LIST_ITEM = re.compile(r"'[^']*'|[^\s,]+")
 SCALE_NAME = re.compile(r"^(bi[-_]?rads|density|acr)[-_]?(?=\d[abc]?$|[abcd]$)")
 
@@ -34,7 +35,7 @@ def items(text: str) -> list[str]:
     text = call[1] if call else text
     if not (inside := BRACKETS.fullmatch(text)):
         return [text]
-    text = inside[inside.lastindex or 1]
+    text = inside[inside.lastindex or 1].strip("[]")
     if "(" in text:  # a list of tensors
         return [value for call in CALL.finditer(text) for value in items(call[0])] or [text]
     return [word.strip("'\"") for word in LIST_ITEM.findall(text)]
@@ -56,7 +57,12 @@ def as_text(value: object) -> str:
 
 def class_name(value: object) -> str:
     """One spelling for a class: `4`, `4.0`, `tensor(4)` and `BI-RADS 4` agree, as do `Poor` and `poor`."""
-    text = SCALE_NAME.sub("", "_".join(normalize("NFKC", unwrapped(as_text(value))).casefold().split()))
+    return _class_name(as_text(value))
+
+
+@lru_cache(maxsize=4096)
+def _class_name(text: str) -> str:
+    text = SCALE_NAME.sub("", "_".join(normalize("NFKC", unwrapped(text)).casefold().split()))
     return re.sub(r"^(-?\d+)([.,]0*)?(e\+00)?$", r"\1", text)
 
 

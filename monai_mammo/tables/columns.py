@@ -15,7 +15,8 @@ ALIASES: Aliases = {
     role: names.split()
     for role, names in {
         "label": "labels y_true target targets truth true_label true_class ground_truth gt malignant_label",
-        "score": "scores y_score y_prob y_proba y_pred_proba probability probabilities prob probs malignant_pred",
+        "score": "scores y_score y_prob y_proba y_pred_proba probability probabilities prob probs malignant_pred"
+        " malignant_prob",
         "logit": "logits",
         "prediction": "predictions y_pred pred preds predicted predicted_label predicted_class pred_label pred_class",
         "image_id": "filename image image_name image_path file_path path",
@@ -79,6 +80,7 @@ class Roles:
         found: list[str] = []
         for name in names[2:]:
             free = name in table and column_key(name) not in taken
+            free = free and not (role == "image_id" and table.holds_lists(name))  # `image` may hold the pixels
             if free and not any(np.array_equal(table.raw(name), table.raw(other)) for other in found):
                 found.append(name)
         return found
@@ -105,6 +107,16 @@ class Roles:
         """Read a table, find the columns of these roles, and note those that have other names."""
         table = self.assign(read_table(source, list(map(self.need, needed)), name), [*needed, *optional])
         return with_column_note(table, [*needed, *optional])
+
+
+def column_options(columns: Mapping[str, str]) -> str:
+    """`column_option` for several roles at once: several flags, or one dictionary."""
+    return " ".join(column_option(*each) for each in columns.items()).replace("} columns={", ", ")
+
+
+def side_options(role: str, prefix: str = "") -> str:
+    """How the user names the columns of a role for the left and the right breast."""
+    return column_options({f"{prefix}{side}_{role}": "NAME" for side in ("left", "right")})
 
 
 def renamed(table: Table, columns: Mapping[str, str | None]) -> Table:

@@ -17,6 +17,8 @@ MAX_BYTES = 2 << 30
 MAX_XLSX_BYTES = 100 << 20
 # Real tables shrink about tenfold. A small file may expand to SMALL_BYTES, however well it is compressed.
 MAX_EXPANSION, SMALL_BYTES = 100, 10 << 20
+HEAD_ROWS = 100  # how far down the header may stand
+NARROW = 100  # columns; in a wider table, empty ones at the right are dropped
 SHEET_ROWS = 1 << 20  # as many as a spreadsheet has
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is used
 PARQUET = (".parquet", ".pq")
@@ -97,10 +99,17 @@ def _workbook(data: bytes, path: Path) -> dict[str, str]:
 
 def _sheet_text(rows: Iterable[Sequence[object]], cells_left: int, where: str) -> tuple[str, int]:
     """A sheet as CSV, and how many more cells may be read. Empty cells take no room in the file, but do in memory."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+    kept: list[Sequence[object]] = []
     for row in rows:
         if (cells_left := cells_left - (len(row) or 1)) < 0:
             raise InputError(f"{where}: some cells lie far from the others. Delete them, or save the table as CSV.")
-        writer.writerow(row)
-    return text.getvalue(), cells_left
+        end = len(row)
+        while end and row[end - 1] is None:
+            end -= 1
+        kept.append(row[:end])
+    # A remark beside the table lies under an empty header, as it does when a spreadsheet saves CSV.
+    width = min(max(map(len, kept), default=0), NARROW)
+    kept[:HEAD_ROWS] = [[*row, *[None] * (width - len(row))] for row in kept[:HEAD_ROWS]]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(kept)
+    return text.getvalue().rstrip("\n") + "\n", cells_left

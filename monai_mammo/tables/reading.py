@@ -52,7 +52,7 @@ def read_table(source: TableSource, needs: Needs = (), name: str = "cases") -> T
     elif isinstance(source, Mapping) or hasattr(source, "columns"):
         table = _from_columns(source, name)
     elif not isinstance(source, list | tuple):
-        raise InputError(f"cannot read a {type(source).__name__} as a table. Give a path, a DataFrame or a dict.")
+        raise InputError(f"{name}: {source!r:.60} is not a table. Give a path, a DataFrame or a dict of columns.")
     elif all(map(_is_row, source)):
         keys = dict.fromkeys(key for row in source for key in row)
         table = _from_columns({key: [row.get(key) for row in source] for key in keys}, name)
@@ -147,7 +147,7 @@ def _array(source: str, name: object, values: Any) -> np.ndarray:
             with suppress(ValueError, TypeError):
                 return np.asarray(values)
         return np.fromiter(values, dtype=object, count=len(values))
-    if hasattr(values, "iloc") and values.ndim == 1 and values.dtype.kind == "O":
+    if hasattr(values, "iloc") and values.ndim == 1 and values.dtype.name in ("str", "string", "category"):
         return values.values
     array = np.asarray(values)
     if array.ndim == 0:

@@ -14,12 +14,11 @@ import pandas as pd
 
 from monai_mammo.errors import InputError, listing
 from monai_mammo.tables.cells import as_number
-from monai_mammo.tables.formats import read_texts
+from monai_mammo.tables.formats import HEAD_ROWS, NARROW, read_texts
 from monai_mammo.tables.spreadsheet import unescape
 
 MAX_COLUMNS = 5_000
 MAX_UNWRITTEN_CELLS = 10_000_000  # that short rows leave out
-HEAD_ROWS = 100  # how far down the header may stand
 HEAD_CHARACTERS = 130_000  # the csv module takes no longer cell
 SEPARATORS = ",;\t|"
 TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
@@ -96,7 +95,7 @@ def _grid(path: Path, header: Header, max_rows: int) -> list[np.ndarray]:
     text, separator = header.text, header.separator
     if (lines := text.count("\n")) > max_rows + HEAD_ROWS:
         raise InputError(f"{path}: it is over the limit of {max_rows:,} rows. Split the table.")
-    if not header.names[-1]:  # a spreadsheet saves every column that was ever formatted
+    if len(header.names) > NARROW and not header.names[-1]:  # a spreadsheet saves every column that was ever formatted
         text = "\n".join(line.rstrip(separator) for line in text.split("\n"))
     width = max(map(len, islice(_records(text, separator), header.row + HEAD_ROWS))) + 1
     if width > MAX_COLUMNS + 1:

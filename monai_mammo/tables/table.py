@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from math import prod
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -94,10 +95,10 @@ class Table:
 
     def holds_lists(self, name: str) -> bool:
         """Whether each row of a column has several values, in an array or as Python prints a list."""
-        stored = self.values[column_key(name)]
-        if isinstance(stored[0], str):
-            return len(cells.items(stored[0].strip())) > 1
-        return self.raw(name).size > len(self)
+        first = self.values[column_key(name)][0] if self.size else None
+        if isinstance(first, str):
+            return len(cells.items(first.strip())) > 1
+        return len(first) > 1 if isinstance(first, list | tuple) else prod(getattr(first, "shape", ())) > 1
 
     def header(self, name: str) -> str:
         """The column's name as the user wrote it."""
@@ -276,7 +277,9 @@ class Table:
             mark = cells.decimal_mark([*texts, *(cell for cell in others if re.fullmatch(r"\d+[.,]\d+", cell))], None)
         if mark is None:
             marked = np.array([bool(re.search("[,.]", text)) for text in texts]).reshape(len(self), -1).any(axis=1)
-            self.check(np.asarray(marked), name, "whose mark may be decimal or between thousands. Save it without grouping.")
+            self.check(
+                np.asarray(marked), name, "whose mark may be decimal or between thousands. Save it without grouping."
+            )
         return cells.as_numbers(texts, mark or ".").reshape(values.shape)
 
     def _parse_lists(self, name: str, texts: list[str]) -> np.ndarray:

@@ -98,12 +98,12 @@ def test_a_mistake_gets_one_line_and_a_failing_status(capsys, line, message):
     assert not out and message in error and error.count("\n") == 1
 
 
-def test_the_real_process_needs_no_torch_and_no_unicode_console():
-    command = [sys.executable, "-X", "importtime", "-m", "monai_mammo", "score", "test.csv", "--by=site", "--report"]
+def test_the_real_process_needs_no_torch_no_matplotlib_and_no_unicode_console():
+    command = [sys.executable, "-X", "importtime", "-m", "monai_mammo", "score", "test.csv", "--by=site"]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 0 and "Zo\\xeb" in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "pandas" in imported and not imported & {"torch", "monai", "cv2"}
+    assert "pandas" in imported and not imported & {"torch", "monai", "cv2", "matplotlib", "openpyxl"}
 
 
 def test_a_report_replaces_only_a_report(tmp_path, capsys):

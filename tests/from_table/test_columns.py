@@ -61,6 +61,7 @@ def test_a_missing_column_shows_its_option(command):
         {"prob_0": 1 - STUDY.score, "prob_1": STUDY.score},
         {"p_malignant": STUDY.score, "p_benign": 1 - STUDY.score},
         {"logit_0": np.ones(120), "logit_1": 1 + logit(STUDY.score)},
+        {"prob_malignant": STUDY.score},
         {"logits": logit(STUDY.score)},
         {"probs": [[1 - p, p] for p in STUDY.score]},
         {"y_prob": [f"tensor([{p}], device='cuda:0')" for p in STUDY.score]},
@@ -92,6 +93,11 @@ def test_one_row_per_exam(command):
         mm.evaluate(STUDY, level="patient")["auc"]
     )
     assert "row 3: score is empty" in command.error("score t.csv", t=wide.assign(score_R=wide.score_R.drop(1)))
+
+
+def test_scores_per_side_without_labels_show_both_ways_to_give_them(command):
+    error = command.error("score t.csv", t={"left_malignant": [0.1], "right_malignant": [0.9]})
+    assert "--left-label-column NAME --right-label-column NAME, or give their table as --labels" in error
 
 
 def test_an_exam_with_one_breast():

@@ -225,7 +225,7 @@ def test_compressed_files(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("cells", "message"), [(["XFD1048576"], "row 1048576"), ([f"XFD{i}" for i in range(1, 999)], "lie far")]
+    ("cells", "message"), [(["XFD1048576"], "stray cells"), ([f"XFD{i}" for i in range(1, 999)], "lie far")]
 )
 def test_far_cells_in_a_workbook_are_refused(tmp_path, cells, message):
     book = openpyxl.Workbook()
@@ -262,3 +262,12 @@ def test_a_header_with_thousands_of_commas(tmp_path):
 def test_valid_utf_8_is_never_read_as_another_encoding(tmp_path):
     (tmp_path / "t.csv").write_text("site,label\n" + "hospital,1\n" * 20 + "Ã©乳腺,0\n", "utf-8")
     assert read_table(tmp_path / "t.csv").text("site")[-1] == "Ã©乳腺"
+
+
+def test_a_remark_beside_the_table_and_a_far_empty_cell_do_no_harm(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["label", "score"], *[[1, 0.5]] * 200]:
+        book.active.append(row)
+    book.active["F150"], book.active["XFD1048576"].number_format = "check this", "0.0"
+    book.save(tmp_path / "t.xlsx")
+    assert len(read_table(tmp_path / "t.xlsx", ["label"])) == 200

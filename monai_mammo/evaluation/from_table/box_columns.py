@@ -5,7 +5,7 @@ import numpy as np
 from monai_mammo.errors import InputError, listing
 from monai_mammo.evaluation.from_table.roles import BOX_ROLES, Naming
 from monai_mammo.tables import Table, TableSource, read_table
-from monai_mammo.tables.columns import Roles, renamed, with_column_note
+from monai_mammo.tables.columns import Roles, column_options, renamed, with_column_note
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 CORNER_AND_SIZE = ("xmin", "ymin", "width", "height")
@@ -58,30 +58,26 @@ def read_boxes(source: TableSource, name: str, naming: Naming) -> tuple[Table, n
 
 def _form(table: Table, roles: Roles) -> dict[str, str]:
     """The column of each of the box's four numbers."""
-    named = {role: name for role, name in roles.preferred.items() if name in table} | roles.named
-    named = {role: name for role, name in named.items() if role in BOX_ROLES and role != "class"}
+    given = {role: name for role, name in roles.preferred.items() if name in table} | roles.named
+    named = {role: name for role, name in given.items() if role in BOX_ROLES and role != "class"}
     for role, name in named.items():
         roles.choose(table, role, [name])
     for tier in FORMS:
-        forms = (
-            dict(zip(parts, names.split())) | named
-            for parts, usual in tier.items()
-            if named.keys() <= set(parts)
-            for names in usual
-        )
-        fitting = list(
-            {tuple(form.items()): form for form in forms if all(name in table for name in form.values())}.values()
-        )
+        fitting: list[dict[str, str]] = []
+        for parts, usual in tier.items():
+            for form in (dict(zip(parts, names.split())) | named for names in usual):
+                if len(form) == len(parts) and all(name in table for name in form.values()) and form not in fitting:
+                    fitting.append(form)
         if len(fitting) > 1:
-            first = " ".join(roles.option(role, table.header(name)) for role, name in fitting[0].items())
             choices = " and ".join(f"({listing(map(table.header, form.values()))})" for form in fitting)
+            first = column_options({roles.prefix + role: table.header(name) for role, name in fitting[0].items()})
             raise InputError(
-                f"{table.source}: the columns {choices} could each be the boxes. Name all four, as in {first}."
+                f"{table.source}: the columns {choices} could each be the boxes. Say which, as in {first}."
             )
         if fitting:
             return fitting[0]
+    corners = column_options({roles.prefix + role: "NAME" for role in CORNERS})
     raise InputError(
         f"{table.source}: no four columns make a box. Its columns are: {listing(table.headers.values(), 30)}. Name "
-        f"them with {listing(map(roles.option, CORNERS))}; or with {roles.option('width')} and "
-        f"{roles.option('height')} for the last two."
+        f"them with {corners}. Where the last two are a size, write width and height for xmax and ymax."
     )

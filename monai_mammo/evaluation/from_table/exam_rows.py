@@ -12,7 +12,7 @@ from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.wording import counted
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS
-from monai_mammo.tables.columns import Roles, renamed
+from monai_mammo.tables.columns import Roles, renamed, side_options
 from monai_mammo.tables.ids import factorize
 from monai_mammo.tables.table import column_key
 
@@ -91,9 +91,7 @@ def split_exam_rows(table: Table, roles: Roles, wanted: Callable[[str], bool]) -
     places = sorted(stems[max(leading, key=lambda stem: len(stems[stem]))])
     if {side for side, _ in places} != {"L", "R"}:
         found_names = listing(table.header(name) for stem in leading for name in stems[stem].values())
-        both = " and ".join(
-            roles.option(f"{side}_{'label' if roles.prefix else 'score'}") for side in ("left", "right")
-        )
+        both = side_options("label" if roles.prefix else "score")
         raise InputError(f"{table.source}: only one side has a column ({found_names}). Name both, as in {both}.")
     return _stacked(table, stems, places, leading)
 

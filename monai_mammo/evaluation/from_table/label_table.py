@@ -18,13 +18,13 @@ from monai_mammo.evaluation.from_table.exam_rows import (
 )
 from monai_mammo.evaluation.from_table.output_columns import FINDINGS, is_label
 from monai_mammo.evaluation.from_table.published import Published
-from monai_mammo.evaluation.from_table.roles import ID_ROLES, TABLE_ROLES, Naming
+from monai_mammo.evaluation.from_table.roles import TABLE_ROLES, Naming
 from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.settings import Settings
 from monai_mammo.evaluation.wording import counted
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.cells import LABELS, class_name
-from monai_mammo.tables.columns import Roles, renamed, with_column_note
+from monai_mammo.tables.columns import Roles, renamed, side_options, with_column_note
 from monai_mammo.tables.ids import combined_codes, factorize, matching_codes
 from monai_mammo.tables.reading import pool
 from monai_mammo.tables.table import column_key
@@ -99,7 +99,7 @@ def _with_roles(table: Table, roles: Roles, plan: Plan) -> tuple[Table, Publishe
             table = published.with_labels(table, layout, [each.name for each in plan.protocols], plan.settings)
     table = assign_ids(split_exam_rows(table, roles, partial(is_label, roles=roles)), roles)
     table = _with_label(table, roles)
-    return with_column_note(table, ("label", *ID_ROLES), "Columns of the labels"), layout
+    return with_column_note(table, ("label", *IDS), "Columns of the labels"), layout
 
 
 def _with_label(table: Table, roles: Roles) -> Table:
@@ -118,8 +118,8 @@ def _shared_ids(table: Table, labels: Table, plan: Plan) -> list[str]:
     if EXAM_ROW in table and "laterality" not in labels and scores_breasts(plan):
         raise InputError(
             f"{labels.source}: the predictions are per breast, but the labels have no side. Name its column, as in "
-            f"{column_option('labels_laterality')}, or the two labels, as in {column_option('left_label')} and "
-            f"{column_option('right_label')}. To score whole exams, set {option('level', 'exam')}."
+            f"{column_option('labels_laterality')}, or the two labels, as in {side_options('label')}. "
+            f"To score whole exams, set {option('level', 'exam')}."
         )
     if "patient_id" in shared or "study_id" in shared:
         return shared

@@ -23,7 +23,7 @@ from monai_mammo.evaluation.kinds.lesions import Lesions
 from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.measures import PARTS
 from monai_mammo.evaluation.protocols import Plan
-from monai_mammo.evaluation.settings import POOLINGS, Pooling, Settings, words
+from monai_mammo.evaluation.settings import CHECKS, POOLINGS, Pooling, Settings, words
 from monai_mammo.tables import Table, TableSource
 from monai_mammo.tables.table import column_key
 
@@ -52,6 +52,8 @@ class TableOptions(TypedDict, total=False):
 def split_options(options: TableOptions) -> tuple[TableOptions, dict]:
     """The options about tables, checked, and all the others."""
     own: TableOptions = {name: value for name, value in options.items() if name in TableOptions.__annotations__}  # type: ignore[assignment]
+    for name in options.keys() - own.keys() - CHECKS.keys():
+        raise unknown("option", name, ["columns", *TableOptions.__annotations__, *CHECKS])
     if own.get("patch_pooling") not in (None, *POOLINGS):
         raise unknown(option("patch_pooling"), own["patch_pooling"], POOLINGS)
     if not isinstance(own.get("channel"), Integral | None):

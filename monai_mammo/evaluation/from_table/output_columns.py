@@ -8,7 +8,7 @@ import numpy as np
 from monai_mammo.errors import InputError, listing
 from monai_mammo.evaluation.from_table.roles import OUTPUTS
 from monai_mammo.tables import Table
-from monai_mammo.tables.cells import class_name, is_class
+from monai_mammo.tables.cells import LABELS, class_name, is_class
 from monai_mammo.tables.columns import Roles, renamed
 from monai_mammo.tables.table import column_key
 
@@ -97,7 +97,15 @@ def _usual_class_columns(table: Table, roles: Roles) -> Table:
             )
         if several and role not in table:
             table = _with_class_columns(table, role, several[0])
+        elif role not in table:
+            lone = [name for names in choices for name in names if _is_of_positive_class(name)]
+            table = renamed(table, {role: roles.choose(table, role, lone)})
     return table
+
+
+def _is_of_positive_class(name: str) -> bool:
+    match = CLASS_COLUMN.fullmatch(name)
+    return bool(match and LABELS.get(class_name(match[2])))
 
 
 def _with_class_columns(table: Table, role: str, names: list[str]) -> Table:

@@ -19,7 +19,7 @@ from monai_mammo.evaluation.from_table.output_columns import assign_outputs, is_
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, MARKERS, OUTPUTS, STORED, Naming
 from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.tables import Table, TableSource, read_table
-from monai_mammo.tables.columns import Roles, renamed, with_column_note
+from monai_mammo.tables.columns import Roles, renamed, side_options, with_column_note
 from monai_mammo.tables.ids import combined_codes
 from monai_mammo.tables.reading import Need
 
@@ -49,20 +49,25 @@ def with_roles(table: Table, naming: Naming, plan: Plan, views: Sequence[str] | 
     if EXAM_ROW in table and "label" in table and table.header("label") in whole and scores_breasts(plan):
         raise InputError(
             f"{table.source}: the scores are per breast, but {table.header('label')!r} is per exam. Name each breast's "
-            f"label, as in {roles.option('left_label')} and {roles.option('right_label')}. To score whole exams, set "
+            f"label, as in {side_options('label')}. To score whole exams, set "
             f"{option('level', 'exam')}."
         )
     if "detections" not in naming.tables:
-        _check_complete(table, labelled_elsewhere)
-    return with_column_note(table, ("label", *OUTPUTS, *ID_ROLES))
+        _check_complete(table, whole, labelled_elsewhere)
+    return with_column_note(table, ("label", *OUTPUTS, *IDS))
 
 
-def _check_complete(table: Table, labelled_elsewhere: bool) -> None:
-    """A column such as `prob_1` or `cancer` fits the needs of a header, but may have turned out to have no role."""
+def _check_complete(table: Table, whole: Table, labelled_elsewhere: bool) -> None:
+    """A column such as `cancer` fits both needs of a header, but can have only one role."""
     has_label, has_output = labelled_elsewhere or "label" in table, any(role in table for role in OUTPUTS)
-    if not (has_label and has_output) and not any(name in table for name in MARKERS):
-        ours = Roles({}, {})
-        read_table(table, [_label_need(ours)] * (not has_label) + [ours.need("score")] * (not has_output))
+    if (has_label and has_output) or any(name in table for name in MARKERS):
+        return
+    label, score = map(side_options if EXAM_ROW in table else column_option, ("label", "score"))
+    found = listing(whole.headers.values(), 30)
+    raise InputError(
+        f"{whole.source}: scoring needs both labels and scores. Its columns are: {found}. Name the labels with "
+        f"{label}, or give their table as {option('labels')}. Name the scores with {score}."
+    )
 
 
 def _label_need(roles: Roles) -> Need:
