@@ -11,10 +11,19 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "−": "$-$",
     # After a row's end, LaTeX would take these for options.
     "[": "{[}",
     "*": "{*}",
 }
+# pdfLaTeX has Greek letters only in mathematics, and stops at one in text.
+GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+LATEX |= {letter: f"$\\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστφχψω", GREEK.split())}
+LATEX |= {"Δ": r"$\Delta$", "Σ": r"$\Sigma$", "Ω": r"$\Omega$"}
 
 
 def one_line(text: str) -> str:
@@ -27,7 +36,8 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    return one_line(text).translate(str.maketrans(LATEX))
+    escaped = one_line(text).translate(str.maketrans(LATEX))
+    return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)  # LaTeX would join two of these into a dash or a quote
 
 
 class Grid(NamedTuple):

@@ -1,0 +1,148 @@
+"""The cases of each run, whether it came as a table or as a result. Tables for papers and figures both start here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from monai_mammo.errors import InputError, column_option, option
+from monai_mammo.evaluation import selection
+from monai_mammo.evaluation.from_table.api import EvaluateOptions
+from monai_mammo.evaluation.from_table.matching import box_sources
+from monai_mammo.evaluation.from_table.model import read_models, split_options
+from monai_mammo.evaluation.from_table.roles import Columns
+from monai_mammo.evaluation.groups import ProtocolResult, subgroup_rows
+from monai_mammo.evaluation.kinds.boxes import Hit
+from monai_mammo.evaluation.pooled import PooledCases
+from monai_mammo.evaluation.protocols import Plan, Protocols, make_plan
+from monai_mammo.evaluation.resampling import Estimate, estimates
+from monai_mammo.evaluation.result import Result
+from monai_mammo.evaluation.runs import Models, Run
+from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES, Settings, checked
+from monai_mammo.tables import TableSource
+
+# The settings that can still be changed once the cases have been read.
+LATE_SETTINGS = ("threshold", "level", "pooling", "bootstrap", "interval", "seed", "by")
+
+
+class RunOptions(EvaluateOptions, total=False):
+    """The options for reading and scoring several models.
+
+    Attributes:
+        names: what to call the models. By default their keys, files or columns name them.
+        models: in a table with one score column per model, those columns. `*` stands for any text, as in `"AI_*"`.
+            Several such tables are several test sets.
+        runs: in a table that holds several seeds or folds, the column that distinguishes them.
+        protocol: as for `evaluate`.
+        columns: as for `evaluate`.
+        detections: as for `evaluate`; or a list or a dictionary of such tables, with one for each model.
+        lesions: as for `evaluate`.
+        hit: as for `evaluate`.
+        iou: as for `evaluate`.
+    """
+
+    names: Sequence[str] | None
+    models: str | Sequence[str] | None
+    runs: str | None
+    protocol: Protocols
+    columns: Columns | None
+    detections: Models | None
+    lesions: TableSource | None
+    hit: Hit | None
+    iou: float | None
+
+
+class RunCases(NamedTuple):
+    """A run's cases, with the measures that were asked for, or else its main one."""
+
+    run: Run
+    pooled: PooledCases
+    measures: Sequence[str]
+    known: Mapping[str, Estimate]  # what a result had computed already, under the same settings
+
+    def estimates(self, names: Sequence[str]) -> dict[str, Estimate]:
+        """These measures, with intervals unless the settings have no resamples."""
+        missing = [name for name in names if name not in self.known]
+        found = {**self.known, **(estimates(self.pooled, missing) if missing else {})}
+        return {name: found[name] for name in names}
+
+    def with_settings(self, **changes: object) -> "RunCases":
+        settings = replace(self.pooled.settings, **changes)  # type: ignore[arg-type]
+        if settings == self.pooled.settings:
+            return self
+        return self._replace(pooled=PooledCases(self.pooled.cases, settings), known={})
+
+
+def _measures(pooled: PooledCases, protocols: Sequence, by_default: bool) -> list[str]:
+    """Those that were named. By default only the main one, which is the AUC for a binary classifier."""
+    if not by_default or protocols[0].strict:
+        return list(dict.fromkeys(name for protocol in protocols for name in protocol.measures))
+    classifier = pooled.is_binary and protocols[0].name != "detection"
+    return ["auc" if classifier else protocols[0].primary]
+
+
+def _from_result(run: Run, plan: Plan, late: Mapping[str, object]) -> RunCases:
+    assert isinstance(run.source, Result | ProtocolResult)
+    sections = run.source.sections if isinstance(run.source, Result) else [run.source]
+    asked = {protocol.name for protocol in plan.protocols if not plan.by_default}
+    section = next((each for each in sections if asked & {protocol.name for protocol in each.protocols}), sections[0])
+    known = {name: each for name, each in section.estimates.items() if each.interval is not None}
+    changes = {"by": (), "bootstrap": section.settings.bootstrap or DEFAULT_RESAMPLES, **late}
+    found = RunCases(run, section.pooled, (), known).with_settings(**changes)
+    protocols = section.protocols if plan.by_default else selection.applicable(plan.protocols, found.pooled)
+    if not protocols:
+        raise selection.lacking_error(found.pooled, plan.protocols[0].primary)
+    return found._replace(measures=_measures(found.pooled, protocols, plan.by_default))
+
+
+def _from_tables(runs: Sequence[Run], plan: Plan, settings: Settings, options: RunOptions) -> Iterator[RunCases]:
+    columns, iou = options.get("columns") or {}, options.get("iou")
+    if isinstance(columns, Mapping) and isinstance(scores := columns.get("score"), list | tuple):
+        raise InputError(
+            f"are the columns {scores!r:.200} models or classes? For models, set {option('models', list(scores))}. "
+            f"For the classes of one model, set {column_option('score', ','.join(scores))}."
+        )
+    own = [{**columns, "score": run.score_column} if run.score_column else columns for run in runs]
+    rule = options.get("hit") or "centre", 0.5 if iou is None else iou
+    boxes = [box_sources(run.detections, options.get("lesions"), *rule) for run in runs]
+    read = read_models([run.source for run in runs], plan, own, split_options(options)[0], boxes)  # type: ignore[misc]
+    for run, model in zip(runs, read):
+        if model.table.source == "cases":
+            model = replace(model, table=replace(model.table, source=run.name))
+        pooled, protocols = selection.select(model.cases(settings), settings, plan.protocols, plan)
+        if not protocols:
+            raise selection.lacking_error(pooled, plan.protocols[0].primary)
+        yield RunCases(run, pooled, _measures(pooled, protocols, plan.by_default), {})
+
+
+def _with_subgroups(whole: RunCases) -> Iterator[RunCases]:
+    """The run, and then each of its subgroups as a further test set."""
+    by, run = whole.pooled.settings.by, whole.run
+    plain = whole.with_settings(by=())
+    yield plain._replace(run=run._replace(test_set=run.test_set or "All")) if by else plain
+    for column in by:
+        for value, rows in subgroup_rows(plain.pooled.ids, column):
+            name = ", ".join(filter(None, [run.test_set, f"{column} {value}"]))
+            yield RunCases(run._replace(test_set=name), plain.pooled.take(rows), whole.measures, {})
+
+
+def read_runs(runs: Sequence[Run], options: RunOptions) -> dict[tuple[str, str], list[RunCases]]:
+    """The runs' cases, by model and test set. There are 2,000 resamples by default."""
+    ours = RunOptions.__annotations__.keys() - EvaluateOptions.__annotations__.keys()
+    scoring = {name: value for name, value in split_options(options)[1].items() if name not in ours}
+    plan = make_plan(options.get("protocol"), **scoring)
+    if len(plan.steps) > 1:
+        raise InputError("these protocols score the cases in different ways. Use one at a time.")
+    given = {**plan.protocols[0].options, **checked(scoring)}
+    settings = replace(plan.settings, bootstrap=given.get("bootstrap", DEFAULT_RESAMPLES))
+    tables = [run for run in runs if run.is_table]
+    for name in () if tables else options.keys() - {*LATE_SETTINGS, "names", "protocol", "measures", "hit"}:
+        if options.get(name) not in (None, {}) and options.get(name) is not False:
+            raise InputError(f"{option(name)} is for reading tables, but these are results. Give it to evaluate.")
+    read = _from_tables(tables, plan, settings, options)
+    late = {name: value for name, value in given.items() if name in LATE_SETTINGS}
+    found: dict[tuple[str, str], list[RunCases]] = {}
+    for run in runs:
+        for each in _with_subgroups(next(read) if run.is_table else _from_result(run, plan, late)):
+            found.setdefault((each.run.model, each.run.test_set), []).append(each)
+    # The spread of several runs takes the place of their intervals.
+    return {key: own if len(own) == 1 else [r.with_settings(bootstrap=0) for r in own] for key, own in found.items()}

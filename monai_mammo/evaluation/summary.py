@@ -1,0 +1,168 @@
+"""Several models on several test sets, over seeds and folds, in one table."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import nan
+
+import numpy as np
+from typing_extensions import Unpack
+
+from monai_mammo.errors import InputError, MammoWarning, option, unknown
+from monai_mammo.evaluation import layout, selection
+from monai_mammo.evaluation.comparison import compare_pooled
+from monai_mammo.evaluation.from_table.api import FrocCurve
+from monai_mammo.evaluation.groups import Group, ProtocolResult
+from monai_mammo.evaluation.measures import offer_for
+from monai_mammo.evaluation.pairing import align
+from monai_mammo.evaluation.pooled import PooledCases
+from monai_mammo.evaluation.result_warnings import result_warnings
+from monai_mammo.evaluation.run_cases import RunCases, RunOptions, read_runs
+from monai_mammo.evaluation.runs import Models, list_runs
+from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES
+from monai_mammo.evaluation.signatures import expand_options
+from monai_mammo.evaluation.study_table import Cell, StudyTable
+from monai_mammo.evaluation.wording import series
+
+Key = tuple[str, str]  # a model and a test set
+
+FIRST_ROW = "row_before_pairing"
+
+
+def _scored(run: RunCases, names: Sequence[str]) -> Group:
+    """The run's values. Reading has refused a named measure that it lacks, so any other is another model's default."""
+    for name in names:
+        if offer_for(name, run.pooled) is None:
+            raise selection.lacking_error(run.pooled, name)
+    return Group(run.pooled, run.estimates(names))
+
+
+def _cell(key: Key, groups: Sequence[Group], name: str) -> Cell:
+    found = [group.estimates[name] for group in groups]
+    values = tuple(each.value if each.defined else nan for each in found)
+    if len(values) == 1:
+        return Cell(*key, name, values[0], found[0].interval, None, values)
+    with np.errstate(invalid="ignore"):  # a user's measure can be infinite
+        return Cell(*key, name, float(np.mean(values)), None, float(np.std(values, ddof=1)), values)
+
+
+def _paired(models: Mapping[str, Group]) -> dict[str, ProtocolResult]:
+    """The models' cases in one row order, under the first model's resamples."""
+    first = next(iter(models.values())).settings
+    shared = {"bootstrap": first.bootstrap or DEFAULT_RESAMPLES, "interval": first.interval, "seed": first.seed}
+    tables = [g.pooled.ids.with_columns({FIRST_ROW: (FIRST_ROW, np.arange(len(g.pooled.ids)))}) for g in models.values()]
+    found = {}
+    for (name, group), table in zip(models.items(), align(tables, ())):
+        if group.settings.level != first.level:
+            raise InputError(
+                f"{name!r} is scored per {group.settings.level}, but the reference per {first.level}, so they cannot "
+                f"be paired. Set {option('level', first.level)} for both."
+            )
+        cases = replace(group.pooled.cases.take(table.raw(FIRST_ROW)), ids=table.without([FIRST_ROW]))
+        found[name] = ProtocolResult(PooledCases(cases, replace(group.settings, **shared)), group.estimates, [], {})
+    return found
+
+
+def _tests(scored: Mapping[Key, Sequence[Group]], reference: str) -> Iterator[tuple[tuple[str, str, str], dict]]:
+    """For each cell of one run whose reference is one run too, the fields that the test adds."""
+    for test_set in dict.fromkeys(test_set for _, test_set in scored):
+        single = {model: runs[0] for (model, own), runs in scored.items() if own == test_set and len(runs) == 1}
+        if reference in single and len(single) > 1:
+            models = _paired({reference: single[reference]} | single)
+            for row in compare_pooled(models, against_first=True).rows:
+                fields = {"difference": 0 - row.difference, "p_value": row.p_value, "p_unadjusted": row.p_unadjusted}
+                yield (row.models[1], test_set, row.measure), fields
+
+
+def _by_whom(said: Mapping[Key, Sequence[str]]) -> Iterator[str]:
+    """Each sentence once, led by the test sets or the models that it is about unless that is all of them."""
+    for text in dict.fromkeys(text for texts in said.values() for text in texts):
+        keys = [key for key, texts in said.items() if text in texts]
+        test_sets = list(dict.fromkeys(test_set for _, test_set in keys))
+        if len(keys) == len(said):
+            yield text
+        elif len(keys) == sum(test_set in test_sets for _, test_set in said):
+            yield f"[{', '.join(test_sets)}] {text}"
+        else:
+            yield f"[{'; '.join(' on '.join(filter(None, key)) for key in keys)}] {text}"
+
+
+def _facts(runs: Sequence[Group]) -> list[str]:
+    """The cases, and how they were read. For several runs, what holds for them all."""
+    each = [[*layout.facts(run), *run.pooled.cases.notes] for run in runs]
+    shared = [fact for fact in each[0] if all(fact in own for own in each) and not fact.startswith("Columns:")]
+    if len(runs) > 1 and layout.case_sentence(runs[0]) not in shared:
+        sizes = [len(run.pooled.ids) for run in runs]
+        shared.insert(0, f"Cases: they differ between the runs, which have {min(sizes):,} to {max(sizes):,} images.")
+    return shared
+
+
+def _warnings(scored: Mapping[Key, Sequence[Group]]) -> Iterator[str]:
+    yield from _by_whom({key: [text for run in runs for text in result_warnings(run)] for key, runs in scored.items()})
+    for test_set in dict.fromkeys(test_set for _, test_set in scored):
+        single = [runs[0] for (_, own), runs in scored.items() if own == test_set and len(runs) == 1]
+        if len({(run.counts.get("cases", run.counts["images"]), run.counts.get("positives")) for run in single}) > 1:
+            where = f" of {test_set}" if test_set else ""
+            yield f"the models were scored on different cases{where}, so their values cannot be compared directly."
+
+
+def _labels(scored: Mapping[Key, Sequence[Group]], names: Sequence[str]) -> dict[str, str]:
+    found = {name: sorted({run.measure(name).label for runs in scored.values() for run in runs}) for name in names}
+    for labels in found.values():
+        if len(labels) > 1:
+            raise InputError(f"{series(labels)} cannot share a column. Give every true mask its pixel spacing.")
+    return {name: labels[0] for name, labels in found.items()}
+
+
+@expand_options()
+def summarize(
+    *predictions: Models,
+    reference: str | None = None,
+    digits: int = 3,
+    caption: str | None = None,
+    label: str | None = None,
+    **options: Unpack[RunOptions],
+) -> StudyTable:
+    """Put models against test sets in one table, with cells like `0.881 (0.832–0.918)`.
+
+    Several seeds or folds of one model are scored one by one, and give a mean and a standard deviation. They are never
+    pooled. By default the table shows the AUC, or the main measure of a model that is no binary classifier.
+
+    Args:
+        *predictions: the models. Each is a table as for `evaluate`, a `Result`, or a loop's output folder. A dictionary
+            names them: `{model: predictions}`, `{model: [run, ...]}` or `{model: {test_set: predictions or runs}}`.
+            In a list that is not inside a dictionary, each item is a model.
+        reference: the name of a model. Each other one gets a paired p-value against it, so they need the same cases.
+        digits: how many digits to show after the decimal point.
+        caption: the table's title.
+        label: the name by which LaTeX refers to the table, such as `"tab:results"`.
+
+    Returns:
+        The table. It prints as text, and has `to_markdown`, `to_csv` and `to_latex`.
+
+    Example:
+        >>> import monai_mammo as mm
+        >>> good = {"label": [0, 0, 1, 1], "score": [0.1, 0.2, 0.7, 0.9]}
+        >>> fair = {"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]}
+        >>> table = mm.summarize({"ours": [good, fair], "theirs": fair})
+        >>> table.cell("ours").text(), table.cell("theirs").value
+        ('0.875 ± 0.177', 0.75)
+    """
+    runs = list_runs(predictions, *(options.get(name) for name in ("names", "models", "runs", "detections")))  # type: ignore[arg-type]
+    if any(isinstance(run.source, FrocCurve) for run in runs):
+        raise InputError("a FROC curve has no patients to resample. Give the tables of boxes, or evaluate's result.")
+    if reference is not None and str(reference) not in (models := dict.fromkeys(run.model for run in runs)):
+        raise unknown("reference model", reference, models)
+    read = read_runs(runs, options)
+    names = list(dict.fromkeys(name for own in read.values() for run in own for name in run.measures))
+    scored = {key: [_scored(run, names) for run in own] for key, own in read.items()}
+    cells = [_cell(key, own, name) for key, own in scored.items() for name in names]
+    if reference is not None:
+        tests = dict(_tests(scored, reference := str(reference)))
+        cells = [cell._replace(**tests.get(cell[:3], {})) for cell in cells]
+    doubts = list(_warnings(scored))
+    notes = list(_by_whom({key: _facts(own) for key, own in scored.items()}))
+    table = StudyTable(cells, _labels(scored, names), reference, notes, doubts, digits, caption, label)
+    for text in doubts:
+        warnings.warn(text, MammoWarning, stacklevel=2)
+    return table
