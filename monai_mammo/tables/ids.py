@@ -12,6 +12,7 @@ import numpy as np
 
 from monai_mammo.tables.cells import unwrapped
 
+# The other names of ids that loops and datalists accept. Tables of predictions accept all of `columns.ALIASES`.
 ALIASES = {"laterality": "side", "study_id": "exam_id", "patient_id": "subject_id"}
 # An image file's extension, the ".0" of a number that became a float, and leading zeros that a spreadsheet dropped.
 DECORATION = re.compile(r"\.(dcm|dicom|png|jpe?g|tiff?|pgm|npy|nii(\.gz)?)$|(?<=\d)\.0$|^0+(?=\d+$)")

@@ -74,6 +74,8 @@ def test_a_prediction_with_several_rows_of_labels():
     patients = BREASTS.groupby("patient_id", as_index=False)[["label", "score"]].max()
     result = mm.evaluate(patients[["patient_id", "score"]], labels=LABELS)
     assert result["auc"] == mm.evaluate(patients)["auc"] and "positive if any row is" in str(result)
+    graded = {"patient_id": [1, 1, 2, 2], "side": list("LRLR"), "label": ["2", "4a", "3", "1"]}
+    assert mm.evaluate({"patient_id": [1, 2], "pred": [4, 3]}, "birads", labels=graded)["accuracy"] == 1
     with pytest.raises(mm.InputError, match="has another label"):
         mm.evaluate(STUDY[["image_id", "patient_id", "score"]], labels=BREASTS)
 
@@ -155,6 +157,7 @@ def test_the_published_tables(data):
     )
     counts = mm.evaluate({"image_id": films, "score": np.linspace(0, 1, len(films))}, labels=paths).counts
     assert (counts["cases"], counts["positives"]) == (641, 267)
+    assert mm.evaluate({"image_id": films, "pred": [4] * 641}, "birads", labels=paths).counts["cases"] == 641
     path = data / "cmmd/CMMD_clinicaldata_revision.xlsx"
     breasts = pd.read_excel(path).iloc[:, :2].set_axis(["patient_id", "side"], axis=1)
     counts = mm.evaluate(breasts.assign(score=np.linspace(0, 1, 1872)), labels=path).counts

@@ -1,5 +1,6 @@
 """Labels from a second table, joined to the predictions by their ids."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from monai_mammo.errors import InputError, column_option, listing, option
+from monai_mammo.evaluation import levels
 from monai_mammo.evaluation.cases import IDS
 from monai_mammo.evaluation.from_table import published
 from monai_mammo.evaluation.from_table.exam_rows import (
@@ -188,22 +190,32 @@ def _varies(labels: Table, name: str, chosen: np.ndarray) -> np.ndarray:
 def _choose_among_rows(
     labels: Table, keys: np.ndarray, row_of_key: np.ndarray, shared: np.ndarray, settings: Settings
 ) -> Table:
-    """Where one prediction has several rows of labels, such as its views or lesions, point it at a positive one."""
+    """Where one prediction has several rows of labels, such as its views or lesions, point it at the most severe."""
     differs = _varies(labels, "label", row_of_key[keys])
     if not differs.any():
         return labels
     unclear = shared[keys]
     if "study_id" in labels and settings.level != "patient":
         unclear |= _varies(labels, "study_id", row_of_key[keys])
-    if not settings.positive_class and not all(class_name(cell) in LABELS for cell in labels.groups("label")[1]):
-        unclear[:] = True
+    severity = _severity(labels, settings)
     labels.check(
-        differs & unclear,
+        differs & (unclear | (severity is None)),
         "label",
         "but another row with the same ids as the prediction has another label. Give the predictions more ids, such "
         "as the image, the exam or the side, or keep one row of labels for each prediction.",
     )
-    positive = np.flatnonzero(labels.labels("label", settings.positive_class))
-    row_of_key[keys[positive]] = positive
-    mixed = len(np.unique(keys[differs]))
-    return labels.with_note(f"Labels: {mixed:,} cases have rows with different labels, and are positive if any row is.")
+    assert severity is not None
+    highest = np.flatnonzero(severity == levels.highest(severity, keys)[keys])
+    row_of_key[keys[highest]] = highest
+    rule = "are positive if any row is" if severity.dtype == bool else "have the highest class"
+    return labels.with_note(f"Labels: cases whose rows have different labels ({len(set(keys[differs])):,}) {rule}.")
+
+
+def _severity(labels: Table, settings: Settings) -> np.ndarray | None:
+    """Whether each row is positive, or its place on a scale such as BI-RADS or density. None for other classes."""
+    codes, cells = labels.distinct("label")
+    names = list(map(class_name, cells.tolist()))
+    if settings.positive_class or (settings.task != "multiclass" and LABELS.keys() >= set(names)):
+        return labels.labels("label", settings.positive_class)
+    on_scale = all(re.fullmatch(r"\d[abc]?|[a-e]", name) for name in names)
+    return np.unique(names, return_inverse=True)[1][codes] if on_scale else None
