@@ -11,7 +11,7 @@ import numpy as np
 
 from monai_mammo.errors import InputError, unknown
 from monai_mammo.evaluation.kinds import custom
-from monai_mammo.evaluation.kinds.base import Kind, Measure, proportion_interval
+from monai_mammo.evaluation.kinds.base import BinaryKind, Kind, Measure, proportion_interval
 from monai_mammo.evaluation.kinds.boundaries import BOUNDARIES
 from monai_mammo.evaluation.kinds.boxes import BOXES
 from monai_mammo.evaluation.kinds.calibration import CALIBRATION, SOFT_COUNTS
@@ -80,6 +80,11 @@ def offer_for(name: str, pooled: PooledCases) -> Offer | None:
         if kind.applies(pooled) and (adapted := kind.adapt(name, general, pooled)):
             return Offer(kind, adapted)
     return None
+
+
+def is_binary(name: str) -> bool:
+    """Whether the measure exists only for two classes."""
+    return all(isinstance(kind, BinaryKind) for kind, _ in offers(name))
 
 
 def measure_names(value: object) -> tuple[str, ...]:

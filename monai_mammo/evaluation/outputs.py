@@ -131,7 +131,10 @@ def _read(ids: Table, outputs: Outputs, settings: Settings) -> Binary | Classes:
     scores = None if output is None else binary_scores(output, settings, activation, ids.source)
     if not settings.positive_class:
         return Binary(label == 1, scores, prediction)
-    return Binary(np.isin(label, positive), scores, prediction, label.astype(np.intp))
+    original = label.astype(np.intp)
+    return Binary(
+        np.isin(label, positive), scores, prediction, np.array(names)[original] if len(names) > 2 else original
+    )
 
 
 def _read_words(ids: Table, outputs: Outputs, settings: Settings) -> Binary | Classes:

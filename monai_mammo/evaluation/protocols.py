@@ -13,7 +13,7 @@ import yaml
 
 from monai_mammo.errors import InputError, option, unknown
 from monai_mammo.evaluation.kinds.boundaries import SURFACE_DICE
-from monai_mammo.evaluation.measures import measure_names, offers
+from monai_mammo.evaluation.measures import is_binary, measure_names, offers
 from monai_mammo.evaluation.settings import PROTOCOL_CHECKS, Settings, checked, make_settings
 
 PAPERS = ("yaqub2023", "sanghvi2026")
@@ -192,5 +192,8 @@ def make_plan(protocol: Protocols = None, **options: object) -> Plan:
     groups: dict[Settings, list[Protocol]] = {}
     for each in protocols:
         chosen = replace(each, measures=measures, strict=True) if measures else each
-        groups.setdefault(make_settings({**each.options, **given}), []).append(chosen)
+        settings = make_settings({**each.options, **given})
+        if settings.task == "multiclass" and any(map(is_binary, chosen.measures)):  # then positive_class must count
+            settings = replace(settings, task="binary", usual_class_names=())
+        groups.setdefault(settings, []).append(chosen)
     return Plan(list(groups.items()), by_default=protocol is None)

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from monai_mammo.errors import InputError, option
 from monai_mammo.evaluation.cases import Cases
-from monai_mammo.evaluation.kinds.base import BinaryKind
 from monai_mammo.evaluation.kinds.boxes import BOXES, BoxMatches
 from monai_mammo.evaluation.kinds.calibration import CALIBRATION, SOFT_COUNTS
 from monai_mammo.evaluation.kinds.lesions import FROC_MEASURES, LESIONS, Lesions
 from monai_mammo.evaluation.kinds.overlap import OVERLAP
 from monai_mammo.evaluation.labels import Classes, class_names
-from monai_mammo.evaluation.measures import offer_for, offers
+from monai_mammo.evaluation.measures import is_binary, offer_for, offers
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.protocols import Plan, Protocol, load_protocol
 from monai_mammo.evaluation.settings import Settings
@@ -40,10 +39,6 @@ def pool(cases: Cases, settings: Settings) -> PooledCases:
     return PooledCases(cases.without_ignored(), settings)
 
 
-def _is_binary(name: str) -> bool:
-    return all(isinstance(kind, BinaryKind) for kind, _ in offers(name))
-
-
 def _default_protocols(cases: Cases, papers: list[Protocol]) -> list[Protocol]:
     """The protocols that the kind of output calls for."""
     if cases.labels is None and cases.find(BoxMatches):
@@ -67,11 +62,11 @@ def _adds_froc(cases: Cases, plan: Plan) -> bool:
 
 def lacking_error(pooled: PooledCases, name: str) -> InputError:
     """The error for a measure that the cases cannot give."""
-    if isinstance(pooled.labels, Classes) and _is_binary(name):
+    if isinstance(pooled.labels, Classes) and is_binary(name):
         return InputError(
             f"{pooled.ids.source}: there are {len(pooled.labels.names)} classes, but {name} is a measure of two. Say "
             f"which count as malignant, as in {_positive_example(pooled.labels)}, or score them all with "
-            f"{option('protocol', 'multiclass')}."
+            f"{option('protocol', 'multiclass')} and its own measures."
         )
     need = offers(name)[0].kind.needs
     return InputError(
@@ -86,7 +81,7 @@ def applicable(protocols: Sequence[Protocol], pooled: PooledCases) -> list[Proto
         found = {name: offer.kind for name in protocol.measures if (offer := offer_for(name, pooled))}
         for name in protocol.measures:
             # Leaving out the binary measures would pass off the accuracy of K classes as that of a binary protocol.
-            if name not in found and (protocol.strict or (isinstance(pooled.labels, Classes) and _is_binary(name))):
+            if name not in found and (protocol.strict or (isinstance(pooled.labels, Classes) and is_binary(name))):
                 raise lacking_error(pooled, name)
         if pooled.is_binary and pooled.decidable and not (pooled.scores.probable or protocol.strict):  # such as ratings
             found = {

@@ -32,6 +32,7 @@ def score_interval(share: float, variance: float, clusters: float, dispersion: f
     That size is `share * (1 - share) / variance` when there are many errors to judge by, and tends to
     `clusters / dispersion` when there are none. `dispersion` is 1 for a proportion.
     """
+    clusters = max(clusters, 1)  # kappa is defined, but rests on no case, where all cases have one class
     size = (clusters * share * (1 - share) + PRIOR_CASES) / (clusters * variance + PRIOR_CASES * dispersion / clusters)
     centre = (size * share + Z**2 / 2) / (size + Z**2)
     half = Z * np.sqrt(centre * (1 - centre) / (size + Z**2))

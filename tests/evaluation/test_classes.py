@@ -70,6 +70,20 @@ def test_the_default_says_how_to_get_the_binary_tables_and_that_works():
     assert both["density_accuracy"] == result["accuracy"] < both["yaqub2023_accuracy"]
 
 
+def test_a_binary_measure_under_a_multiclass_protocol():
+    outputs = Outputs(graded()["label"], graded()["score"])
+    with pytest.raises(mm.InputError, match=r"positive_class=\['C', 'D'\]"):
+        from_loop(outputs, protocol="density", measures="auc")
+    result = from_loop(outputs, protocol="density", measures="auc", positive_class=["C", "D"])
+    assert result["auc"] == mm.evaluate(graded(), positive_class=[2, 3])["auc"] and "positive C, D" in str(result)
+
+
+def test_a_subgroup_with_one_class_gets_intervals():
+    result = mm.evaluate(graded() | {"grade": graded()["label"]}, by="grade", bootstrap=50)
+    low, high = result.subgroups["grade"]["2"].estimates["kappa"].interval
+    assert low < 0 < high
+
+
 def test_an_absent_class_does_not_shift_the_others():
     cases = graded()
     label, logits = cases["label"][cases["label"] != 1], cases["score"][cases["label"] != 1] - [0, 99, 0, 0]

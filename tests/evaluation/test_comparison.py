@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -126,3 +127,20 @@ def test_delong_refuses_what_has_no_variance():
         mm.delong([0, 0, 1], [0.1, 0.2, 0.3])
     with pytest.raises(mm.InputError, match="row 1: score_b is 'nan'"):
         mm.delong([0, 0, 1, 1], [1, 2, 3, 4], [1, np.nan, 3, 4])
+
+
+@pytest.mark.parametrize("ids", [[], ["image_id", "patient_id"]])
+def test_many_columns_of_one_file_take_memory_in_proportion(tmp_path, ids):
+    def peak(count):
+        scores = {f"m{i}": study(i, patients=250)["score"] for i in range(count)}
+        pd.DataFrame(study(patients=250))[["label", *ids]].assign(**scores).to_csv(
+            path := tmp_path / "m.csv", index=False
+        )
+        columns = [{"score": name} for name in scores]
+        tracemalloc.start()
+        mm.compare(*[path] * count, columns=columns, measures="auc", bootstrap=10, against_first=True)
+        used = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return used
+
+    assert peak(20) < 6 * peak(5)

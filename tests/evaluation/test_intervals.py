@@ -71,6 +71,7 @@ def test_intervals_come_only_when_asked_for():
     assert result.with_intervals().interval("auc") == mm.evaluate(study(), bootstrap=2000).interval("auc")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::monai_mammo.errors.MammoWarning")
 @pytest.mark.parametrize(
     ("design", "names"),
