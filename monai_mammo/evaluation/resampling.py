@@ -64,7 +64,7 @@ class _Job:
         return tally.read, tally.matrix(self.members, self.count)
 
     def _summary(self, weights: np.ndarray) -> object:
-        return self.read((self.matrix @ weights).T.astype(float))
+        return self.read((self.matrix @ weights).T.astype(float, order="C"))  # curves are summed along rows
 
     def _values(self, summary: object) -> np.ndarray:
         return np.array([[m.formula(summary), getattr(summary, m.base)] for m in self.measures.values()])

@@ -25,7 +25,7 @@ from monai_mammo.tables.spreadsheet import csv_rows
 class Result(Printable, Mapping[str, float]):
     """The measures by name, as fractions: `result["auc"]`.
 
-    Where two protocols score one measure in different ways, its bare name stands for the first protocol's;
+    Where two protocols score one measure in different ways, its bare name means the first protocol's;
     `result["rsna2023_auc"]` is always exact. The same goes for `counts`, `threshold`, `activation` and
     `subgroups`, which `sections` has for every protocol.
 

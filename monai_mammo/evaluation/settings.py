@@ -160,7 +160,7 @@ PROTOCOL_CHECKS: dict[str, Callable[[object], object]] = CHECKS | {
 
 
 def checked(options: Mapping[str, object], checks: Mapping[str, Callable[[object], object]] = CHECKS) -> dict[str, Any]:
-    """The options in their one form. None stands for an option that is not given."""
+    """The options in their one form. None means that an option is not given."""
     for name in options:
         if name not in checks:
             raise unknown("option", name, checks)

@@ -6,7 +6,7 @@ from monai_mammo.stats import curves
 
 
 def _placements(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """For each of ``own``, the share of ``other`` below it, ties counting half."""
+    """For each of `own`, the share of `other` below it, ties counting half."""
     order = own.argsort()
     sweep = curves.sweep(own[order], other.copy())
     placements = np.empty(len(own))

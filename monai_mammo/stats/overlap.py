@@ -28,7 +28,7 @@ def pixel_counts(masks: np.ndarray) -> Counts:
 
 
 def overlap_tally(masks: np.ndarray) -> Tally[Overlap]:
-    """``masks`` has TP, FP and FN for each image, and NaN where the true mask is unknown."""
+    """`masks` has TP, FP and FN for each image, and NaN where the true mask is unknown."""
     rows = np.flatnonzero(pixel_counts(masks).union > 0)
     each = pixel_counts(masks[rows])
     columns = [np.ones(len(rows)), confusion.jaccard(each), confusion.f1(each), each.tp, each.fp, each.fn]

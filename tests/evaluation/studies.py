@@ -12,7 +12,7 @@ from monai_mammo.tables import csv_text
 
 
 def study(seed=0, patients=60, digits=None, skill=2.0):
-    """Four views a patient. ``digits`` rounds the scores, which makes ties."""
+    """Four views per patient. `digits` rounds the scores, which makes ties."""
     rng = np.random.default_rng(seed)
     cancer = rng.random(2 * patients) < 0.25
     cancer[:2], cancer[2:4] = True, False

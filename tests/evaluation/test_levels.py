@@ -13,7 +13,7 @@ KEYS = {"breast": ["patient_id", "study_id", "laterality"], "exam": ["patient_id
 @pytest.mark.parametrize("pooling", ["mean", "max"])
 @pytest.mark.parametrize("level", KEYS)
 def test_pooling_agrees_with_pandas(level, pooling, logits):
-    # Two exams a patient, numbered 0 and 1 for everyone.
+    # Two exams per patient, numbered 0 and 1 for everyone.
     frame = pd.DataFrame(study(patients=120)).assign(patient_id=np.arange(480) // 8, study_id=np.arange(480) // 4 % 2)
     logit = np.random.default_rng(0).normal(size=480) + frame.label
     frame["score"] = expit(logit)
