@@ -16,7 +16,7 @@ from monai_mammo.errors import InputError
 MAX_BYTES = 2 << 30
 MAX_XLSX_BYTES = 100 << 20
 # Real tables shrink about tenfold. A small file may expand to SMALL_BYTES, however well it is compressed.
-MAX_EXPANSION, SMALL_BYTES = 100, 10 << 20
+MAX_GZIP_EXPANSION, MAX_XLSX_EXPANSION, SMALL_BYTES = 100, 40, 10 << 20
 HEAD_ROWS = 100  # how far down the header may stand
 NARROW = 100  # columns; in a wider table, empty ones at the right are dropped
 SHEET_ROWS = 1 << 20  # as many as a spreadsheet has
@@ -50,6 +50,16 @@ def read_texts(path: Path) -> dict[str, str]:
     return {"": io.IncrementalNewlineDecoder(None, translate=True).decode(decode(data, path), final=True)}
 
 
+def parquet_rows(path: Path) -> int:
+    """The number of rows that a Parquet file declares, or 0 if only reading it would show."""
+    try:
+        from pyarrow.parquet import read_metadata
+
+        return read_metadata(path).num_rows
+    except (ImportError, OSError, ValueError):
+        return 0
+
+
 def read_parquet(path: Path) -> pd.DataFrame:
     data = read_bytes(path)
     try:
@@ -60,23 +70,24 @@ def read_parquet(path: Path) -> pd.DataFrame:
         raise InputError(f"{path}: not a readable Parquet file ({error}). Save it again, or as CSV.") from error
 
 
-def _unpacked_limit(data: bytes) -> int:
-    return min(max(MAX_EXPANSION * len(data), SMALL_BYTES), MAX_BYTES)
+def _unpacked_limit(data: bytes, expansion: int) -> int:
+    return min(max(expansion * len(data), SMALL_BYTES), MAX_BYTES)
 
 
-def _check_unpacked(size: int, data: bytes, path: Path) -> None:
-    if size > (limit := _unpacked_limit(data)):
+def _check_unpacked(size: int, limit: int, path: Path) -> None:
+    if size > limit:
         raise InputError(
             f"{path}: it expands to over {limit >> 20:,} MB, the limit for a file of its size. Save it as plain CSV."
         )
 
 
 def _gunzip(data: bytes, path: Path) -> bytes:
+    limit = _unpacked_limit(data, MAX_GZIP_EXPANSION)
     try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_unpacked_limit(data) + 1)
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: not a readable gzip file ({error}). Save it again, or as plain CSV.") from error
-    _check_unpacked(len(unpacked), data, path)
+    _check_unpacked(len(unpacked), limit, path)
     return unpacked
 
 
@@ -85,7 +96,7 @@ def _workbook(data: bytes, path: Path) -> dict[str, str]:
 
     try:
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        _check_unpacked(size, data, path)
+        _check_unpacked(size, _unpacked_limit(data, MAX_XLSX_EXPANSION), path)
         texts, cells_left = {}, size + 2 * SHEET_ROWS
         for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # or else one far cell makes every row as wide as its own

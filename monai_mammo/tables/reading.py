@@ -112,6 +112,7 @@ def _from_file(source: str | os.PathLike, needs: Sequence[Need]) -> Table:
 
     path = Path(source)
     if path.suffix.lower() in formats.PARQUET:
+        _check_size(str(source), formats.parquet_rows(path))
         return _from_columns(formats.read_parquet(path), str(source))
     sheet = sheets.read_sheet(path, lambda names: len(_unmet(needs, names)), MAX_ROWS)
     return _table(str(source), sheet.columns, sheet.rows, sheet.usual_mark)
