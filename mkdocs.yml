@@ -21,8 +21,11 @@ plugins:
         python:
           options:
             docstring_style: google
+            docstring_section_style: list
+            filters: ["!^_", "^__call__$"]
             force_inspection: true  # options that are declared once join a signature only when it is imported
             heading_level: 3
+            line_length: 100
             merge_init_into_class: true
             separate_signature: true
             show_root_full_path: false
