@@ -76,6 +76,11 @@ def column_option(role: str, column: str = "NAME") -> str:
     return option("columns", {role: column})
 
 
+def counted(count: float, noun: str) -> str:
+    """A count with its noun: "1 image", "1,024 images"."""
+    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items, and how many more there are."""
     rest = iter(items)

@@ -5,7 +5,7 @@ from math import isnan
 
 import numpy as np
 
-from monai_mammo.errors import listing
+from monai_mammo.errors import counted, listing
 from monai_mammo.evaluation.cases import IGNORED
 from monai_mammo.evaluation.groups import Group, ProtocolResult
 from monai_mammo.evaluation.labels import Binary
@@ -13,7 +13,6 @@ from monai_mammo.evaluation.levels import CLUSTER_IDS
 from monai_mammo.evaluation.measures import measure
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.protocols import Protocol
-from monai_mammo.evaluation.wording import counted
 from monai_mammo.tables.grid import Grid
 
 INTERVAL_NAMES = {"agresti_coull": "Agresti-Coull", "percentile": "percentile", "bca": "BCa"}

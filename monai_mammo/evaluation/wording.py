@@ -4,10 +4,6 @@ from collections.abc import Iterable
 from math import isnan
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
-
-
 def series(words: Iterable[object], conjunction: str = "and") -> str:
     *first, last = map(str, words)
     return f"{', '.join(first)} {conjunction} {last}" if first else last

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from monai_mammo import __version__
+from monai_mammo.errors import counted
 from monai_mammo.evaluation import layout
 from monai_mammo.evaluation.groups import ProtocolResult
 from monai_mammo.evaluation.selection import FROC
-from monai_mammo.evaluation.wording import counted, series
+from monai_mammo.evaluation.wording import series
 
 
 def _labels(section: ProtocolResult, names: Iterable[str]) -> str:

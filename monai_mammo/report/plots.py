@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monai_mammo.errors import counted
 from monai_mammo.evaluation import layout
 from monai_mammo.evaluation.groups import Group, ProtocolResult
 from monai_mammo.evaluation.kinds.calibration import CALIBRATION
@@ -13,7 +14,6 @@ from monai_mammo.evaluation.kinds.decisions import DECISIONS
 from monai_mammo.evaluation.kinds.lesions import LESIONS
 from monai_mammo.evaluation.kinds.ranking import RANKING
 from monai_mammo.evaluation.measures import measure
-from monai_mammo.evaluation.wording import counted
 from monai_mammo.stats import calibration, confusion, curves
 
 PIECES = 500  # of a curve's length; each is about as long as the line is wide

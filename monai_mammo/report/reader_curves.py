@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from monai_mammo.errors import InputError, option
+from monai_mammo.errors import InputError, counted, option
 from monai_mammo.evaluation.curves import FROC, ROC, CurveKind, binary_cases
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.readers.result import Arm, ReaderStudy
@@ -15,7 +15,6 @@ from monai_mammo.evaluation.runs import Run
 from monai_mammo.evaluation.scores import DEFAULT_THRESHOLD, Scores, are_probabilities
 from monai_mammo.evaluation.settings import Settings
 from monai_mammo.evaluation.study_table import with_interval
-from monai_mammo.evaluation.wording import counted
 from monai_mammo.report.plot import Curve, Plot, Point
 from monai_mammo.stats import confusion
 from monai_mammo.stats.curves import auc, sweep

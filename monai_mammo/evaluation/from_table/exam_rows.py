@@ -6,10 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from monai_mammo.errors import InputError, listing, option
+from monai_mammo.errors import InputError, counted, listing, option
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, OUTPUTS, SIDED
 from monai_mammo.evaluation.protocols import Plan
-from monai_mammo.evaluation.wording import counted
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS
 from monai_mammo.tables.columns import Roles, renamed, side_options

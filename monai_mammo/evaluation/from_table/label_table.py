@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from monai_mammo.errors import InputError, column_option, listing, option
+from monai_mammo.errors import InputError, column_option, counted, listing, option
 from monai_mammo.evaluation import levels
 from monai_mammo.evaluation.cases import IDS
 from monai_mammo.evaluation.from_table import published
@@ -23,7 +23,6 @@ from monai_mammo.evaluation.from_table.published import Published
 from monai_mammo.evaluation.from_table.roles import TABLE_ROLES, Naming
 from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.settings import Settings
-from monai_mammo.evaluation.wording import counted
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.cells import LABELS, class_name
 from monai_mammo.tables.columns import Roles, renamed, side_options, with_column_note

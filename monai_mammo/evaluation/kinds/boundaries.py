@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from monai_mammo.errors import counted
 from monai_mammo.evaluation.cases import Columns, Part
 from monai_mammo.evaluation.kinds.base import Family, Kind, Measure
 from monai_mammo.evaluation.pooled import PooledCases
-from monai_mammo.evaluation.wording import counted
 from monai_mammo.stats.bootstrap import Tally
 from monai_mammo.stats.boundaries import Outcome
 from monai_mammo.stats.confusion import ratio

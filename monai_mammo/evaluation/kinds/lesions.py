@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from monai_mammo.errors import counted
 from monai_mammo.evaluation.cases import Columns, Part
 from monai_mammo.evaluation.kinds import lists
 from monai_mammo.evaluation.kinds.base import Family, Kind, Measure
 from monai_mammo.evaluation.kinds.overlap import Masks
 from monai_mammo.evaluation.pooled import PooledCases
-from monai_mammo.evaluation.wording import counted
 from monai_mammo.stats import lesions
 from monai_mammo.stats.bootstrap import Tally
 from monai_mammo.stats.lesions import Froc, Marks

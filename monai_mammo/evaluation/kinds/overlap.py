@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from monai_mammo.errors import counted
 from monai_mammo.evaluation.cases import Columns, Part
 from monai_mammo.evaluation.kinds.base import Kind, Measure
 from monai_mammo.evaluation.pooled import PooledCases
-from monai_mammo.evaluation.wording import counted, series
+from monai_mammo.evaluation.wording import series
 from monai_mammo.stats import confusion, overlap
 from monai_mammo.stats.bootstrap import Tally
 from monai_mammo.tables import Table
