@@ -1,17 +1,19 @@
 """Classification in a loop: the handler, the single metrics and MammoMetric, against MONAI's and ignite's."""
 
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from ignite import metrics as ignite
 from monai.data import MetaTensor
+from monai.engines import SupervisedEvaluator
 from monai.handlers import ROCAUC, ConfusionMatrix, from_engine
 from monai.metrics import ConfusionMatrixMetric, ROCAUCMetric
+from monai.transforms import Activationsd, AsDiscreted, Compose, Lambdad
 
 import monai_mammo as mm
 from benchmarks.replay import Step, by_hand, race_handlers, replay
-from benchmarks.timing import Row, race
+from benchmarks.timing import Row, best_times, race
 
 SIX = ("accuracy", "precision", "f1 score", "sensitivity", "specificity", "matthews correlation coefficient")
 # Images, batch size, share of cancers, and whether the scores have many ties.
@@ -26,11 +28,13 @@ def _batches(images: int, batch_size: int, cancers: float, ties: bool) -> list[t
 
 
 def _postprocessed(logits: torch.Tensor, labels: torch.Tensor) -> dict[str, torch.Tensor]:
-    return {"pred": torch.eye(2)[logits.argmax(1)], "prob": logits.softmax(1), "label": torch.eye(2)[labels]}
+    """With the decisions and probabilities that the peers need, ready made."""
+    decision = torch.eye(2)[logits.argmax(1)]
+    return {"pred": logits, "decision": decision, "prob": logits.softmax(1), "label": torch.eye(2)[labels]}
 
 
 def _decollated(batches: list) -> list[Step]:
-    """As MONAI's loops have it by default: a dictionary of MetaTensors a case, with string ids in the batch."""
+    """As MONAI's loops have it by default: one dictionary of MetaTensors per case, with string ids in the batch."""
     steps = []
     for n, (logits, labels) in enumerate(batches):
         columns = _postprocessed(logits, labels)
@@ -41,7 +45,7 @@ def _decollated(batches: list) -> list[Step]:
 
 
 def _stock(*names: str) -> list:
-    return [ConfusionMatrix(metric_name=name, output_transform=from_engine(["pred", "label"])) for name in names]
+    return [ConfusionMatrix(metric_name=name, output_transform=from_engine(["decision", "label"])) for name in names]
 
 
 def _stock_auc() -> list:
@@ -54,6 +58,22 @@ def _in_monai(batches: list, size: str) -> Iterator[Row]:
     if sum(len(labels) for _, labels in batches) > 10_000:  # the seven would take a minute a turn
         del peers["ROCAUC + 6 ConfusionMatrix"]
     yield from race_handlers("MammoBenchmark, labels", size, steps, mm.MammoBenchmark(verbose=False), peers)
+
+
+def _with_postprocessing(batches: list, size: str) -> Iterator[Row]:
+    """On a real evaluator, where ours also has to follow the postprocessing."""
+    data = [{"image": logits, "label": labels[:, None]} for logits, labels in batches]
+    softmax, one_hot = Activationsd("pred", softmax=True), AsDiscreted("label", to_onehot=2)
+
+    def epoch(steps: Compose, key: dict | None) -> Callable[[], object]:
+        return SupervisedEvaluator("cpu", data, torch.nn.Identity(), postprocessing=steps, key_val_metric=key).run
+
+    for kind, first in (("stock steps", softmax), ("a Lambdad", Lambdad("pred", lambda logits: logits.softmax(0)))):
+        peer = ROCAUC(output_transform=from_engine(["pred", "label"]))
+        keys = {"bare": None, "ours": {"key": mm.MammoBenchmark(verbose=False)}, "peer": {"key": peer}}
+        times = best_times({name: epoch(Compose([first, one_hot]), key) for name, key in keys.items()}, 3)
+        ours, theirs = (times[name] - times["bare"] for name in ("ours", "peer"))
+        yield Row(f"MammoBenchmark, after {kind}", size, ours, "ROCAUC", theirs)
 
 
 def _single_metrics(batches: list, size: str) -> Iterator[Row]:
@@ -74,7 +94,7 @@ def _single_metrics(batches: list, size: str) -> Iterator[Row]:
 def _by_hand(batches: list, size: str) -> Row:
     ready = [_postprocessed(*batch) for batch in batches]
     auc = by_hand([(each["prob"], each["label"]) for each in ready], ROCAUCMetric())
-    counts = by_hand([(each["pred"], each["label"]) for each in ready], ConfusionMatrixMetric(metric_name=SIX))
+    counts = by_hand([(each["decision"], each["label"]) for each in ready], ConfusionMatrixMetric(metric_name=SIX))
     peers = {"ROCAUCMetric + ConfusionMatrixMetric": lambda: (auc(), counts())}
     return race("MammoMetric, labels", size, by_hand(batches, mm.MammoMetric()), peers)
 
@@ -85,7 +105,7 @@ def _memory(images: int = 4000) -> Row:
     epoch()
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    return Row("MammoBenchmark, memory an image", f"{images:,} images", kept / images, goal=None, unit="B")
+    return Row("MammoBenchmark, memory per image", f"{images:,} images", kept / images, goal=None, unit="B")
 
 
 def run() -> Iterator[Row]:
@@ -94,4 +114,5 @@ def run() -> Iterator[Row]:
         yield from _in_monai(batches, size)
         yield from _single_metrics(batches, size)
         yield _by_hand(batches, size)
+    yield from _with_postprocessing(_batches(*SETS[0]), "400 images, batches of 16")
     yield _memory()

@@ -24,7 +24,7 @@ KINDS = {
 }
 
 
-def _maps(shape: tuple[int, int], count: int, lesion_share: float) -> tuple[torch.Tensor, torch.Tensor]:
+def lesion_maps(shape: tuple[int, int], count: int, lesion_share: float) -> tuple[torch.Tensor, torch.Tensor]:
     """Smooth random logits, and true masks that they roughly fit."""
     coarse = torch.randn(2, count, 1, 24, 24, generator=torch.Generator().manual_seed(count))
     field, noise = (torch.nn.functional.interpolate(each, shape, mode="bicubic") for each in coarse)
@@ -43,7 +43,7 @@ def _iou(transform: Callable = PAIRS) -> MeanIoUHandler:
 
 def _overlap(shape: tuple[int, int], batch_size: int, batches: int) -> Iterator[Row]:
     # Marks in nearly every part of the image, so that little can be skipped.
-    logits, truth = _maps(shape, batch_size, 0.3)
+    logits, truth = lesion_maps(shape, batch_size, 0.3)
     size = f"{batch_size * batches} of {shape[0]}x{shape[1]}, batches of {batch_size}"
     for kind, cast in KINDS.items():
         pred, true = cast(logits > 0), cast(truth)
@@ -79,7 +79,7 @@ def _stock_froc(maps: np.ndarray, truths: np.ndarray) -> float:
 
 
 def _froc(shape: tuple[int, int], count: int) -> Row:
-    logits, truth = _maps(shape, count, 0.005)
+    logits, truth = lesion_maps(shape, count, 0.005)
     maps = logits.sigmoid()
     ours = by_hand([(maps, truth)], mm.MammoMetric(lesions="centre"))
     peers = {"SciPy + MONAI FROC": lambda: _stock_froc(maps[:, 0].numpy(), truth[:, 0].numpy())}

@@ -27,7 +27,7 @@ from monai_mammo.evaluation.evaluate import check_cases, evaluate_cases
 from monai_mammo.evaluation.protocols import Protocols, make_plan
 from monai_mammo.evaluation.result import Result
 
-TASKS = ("labels", "masks", "boxes")
+TASKS: tuple[str, ...] = ("labels", "masks", "boxes")
 
 
 class Share(NamedTuple):

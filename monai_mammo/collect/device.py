@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+FEW = 8
+
 
 def on_host(tensor: Tensor) -> bool:
     return tensor.is_cpu
@@ -20,7 +22,7 @@ def as_array(tensor: Tensor) -> np.ndarray:
 
 
 def fetch(values: list) -> list:
-    """Nested lists with every tensor in them as a NumPy array, at the cost of one read per device."""
+    """Nested lists with every tensor in them as an array or as Python numbers, at the cost of one read per device."""
     remote: list[Tensor] = []
     arrays = _convert(values, remote)
     if not remote:
@@ -29,18 +31,22 @@ def fetch(values: list) -> list:
     for device in {tensor.device for tensor in remote}:
         # The widest type first, so that each tensor's bytes start at a multiple of its own size.
         here = sorted((tensor for tensor in remote if tensor.device == device), key=lambda tensor: -tensor.itemsize)
-        packed = torch.cat([tensor.detach().reshape(-1).contiguous().view(torch.uint8) for tensor in here]).cpu()
+        packed = torch.cat(list(map(_as_bytes, here))).cpu()
         for tensor, data in zip(here, packed.split([tensor.nbytes for tensor in here]), strict=True):
             read[id(tensor)] = as_array(data.view(tensor.dtype).reshape(tensor.shape))
     return _fill(arrays, (read[id(tensor)] for tensor in remote))
+
+
+def _as_bytes(tensor: Tensor) -> Tensor:
+    return tensor.detach().contiguous().as_strided((tensor.numel(),), (1,)).view(torch.uint8)
 
 
 def _convert(values: list, remote: list[Tensor]) -> list:
     arrays: list = []
     for value in values:
         if isinstance(value, Tensor):
-            if on_host(value):
-                value = as_array(value)
+            if on_host(value):  # one row's few numbers are read several times faster as a list
+                value = value.tolist() if value.ndim < 2 and value.numel() <= FEW else as_array(value)
             else:
                 remote.append(value)
         elif isinstance(value, list | tuple) and value and not isinstance(value[0], str):

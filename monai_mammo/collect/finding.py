@@ -67,14 +67,14 @@ class Finder:
                 f"dictionary with 'pred' and 'label', or set {option('output_transform')} to a function that does."
             )
         if self.are_boxes(pred):
-            return Found(boxes=(pred, self._true_boxes(truth, batch)))  # type: ignore[arg-type]
+            return Found(boxes=(pred, self._true_boxes(truth, batch)))
         preds, truths = heads(pred), heads(truth)
         (scores, maps), (labels, masks) = self._by_kind(preds), self._by_kind(truths)
         scored = masked = None
         if scores and labels and "labels" in self._tasks:
             scored = [_only(scores, "pred_key")], [_only(labels, "label_key")]
-            if collated_list(truth, batch) and isinstance(scores[0], Tensor) and len(truth[0]) == len(scores[0]):  # type: ignore[index]
-                scored[1][0] = torch.stack(truth, 1)  # type: ignore[arg-type]
+            if collated_list(truth, batch) and isinstance(scores[0], Tensor) and len(truth[0]) == len(scores[0]):
+                scored[1][0] = torch.stack(truth, 1)
             if self._stacked and keys_of(output):
                 scored[0].extend(_head(key, [output], "pred_key") for key in self._settings.pred_key[1:])
                 scored[1].extend(_head(key, [output, batch], "label_key") for key in self._settings.label_key[1:])

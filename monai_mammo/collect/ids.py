@@ -37,11 +37,13 @@ class IdFinder:
         """Each column that the batch has, as it is there. `path` stands in for a missing `image_id`."""
         if (keys := tuple(keys_of(batch))) != self._keys:
             self._layout, self._keys = self._locate(keys), keys
+        if not keys:
+            return {}
         found = {name: pick(batch, key) for name, key in self._layout.items()}
         for name, column in found.items() if self._views else ():
             if collated_list(column, batch) and len(column) == self._views:  # type: ignore[arg-type]
                 found[name] = list(zip(*column, strict=True))  # type: ignore[misc]
-        if keys and "image_id" not in found and (paths := _file_names(pick(batch, "image"))):
+        if "image_id" not in found and (paths := _file_names(pick(batch, "image"))):
             found["path"] = paths
         return found
 
@@ -106,7 +108,7 @@ def _file_names(images: object) -> object:
     return paths if all(paths) else None
 
 
-def row_name(ids: Mapping[str, Sequence], at: int, before: int = 0) -> str:
+def row_name(ids: Mapping[str, Sequence | np.ndarray], at: int, before: int = 0) -> str:
     """What a message calls row `at` of a batch that `before` rows preceded."""
     if "image_id" in ids:
         return f"image {ids['image_id'][at]!r}"

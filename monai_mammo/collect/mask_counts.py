@@ -3,11 +3,14 @@
 What an unobserved map holds is known only when the evaluation ends, so it is counted in each way that is still open.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
+from itertools import chain
 from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from monai_mammo.collect.answers import Reading
 from monai_mammo.collect.pixels import (
@@ -27,7 +30,8 @@ from monai_mammo.errors import InputError, option
 from monai_mammo.evaluation.scores import are_probabilities
 
 # Small enough that a piece stays in the processor's cache for every pass after the first.
-PIECE_BYTES = 1 << 19
+PIECE_BYTES = 1 << 20
+PIECES_PER_THREAD, MOST_THREADS = 8, 4
 # Maps that are nowhere negative and reach past this are percent or gray levels.
 PERCENT_LIKE = 50
 # Cubic resampling pushes probabilities this far past 0 and 1.
@@ -93,8 +97,15 @@ def count_mask(pred: Pixels, truth: Pixels, rule: MaskRule, reading: Reading) ->
     step = PIECE_BYTES // max(pred.itemsize, truth.itemsize)
     if pred.shape[1] <= step or not isinstance(pred, np.ndarray):
         return [_count_piece(pred, truth, rule, reading)]
+
+    def count_pieces(starts: range) -> list[list[Number]]:
+        return [_count_piece(pred[:, at : at + step], truth[:, at : at + step], rule, reading) for at in starts]
+
     starts = range(0, pred.shape[1], step)
-    return [_count_piece(pred[:, at : at + step], truth[:, at : at + step], rule, reading) for at in starts]
+    if (threads := min(torch.get_num_threads(), len(starts) // PIECES_PER_THREAD, MOST_THREADS)) < 2:
+        return count_pieces(starts)
+    with ThreadPoolExecutor(threads) as pool:  # reading memory is the whole cost, and one core cannot read all of it
+        return list(chain.from_iterable(pool.map(count_pieces, (starts[first::threads] for first in range(threads)))))
 
 
 def add_pieces(pieces: list[list[Number]]) -> MaskCounts:
@@ -141,7 +152,7 @@ def _count_piece(pred: Pixels, truth: Pixels, rule: MaskRule, reading: Reading) 
         return [inf, -inf, *of_truth, 0, *marks[1:], *overlap(marks.lesion) * 3]
     binary = is_bool(pred)
     pred = pred if binary else widen(pred)
-    low = 0 if binary else pred.min()
+    low: Number = 0 if binary else pred.min()
     # Below 0, a map's other values no longer matter to the convention.
     high = 1 if binary else pred.max() if unobserved and not (on_host and low < -1) else inf
     decisions, as_decided = (1, 0, 0), (0, 0)

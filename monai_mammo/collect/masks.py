@@ -171,7 +171,7 @@ class MaskReader:
         found, false = match_regions(
             scores.reshape(image.shape), floor, true.lesion.reshape(image.shape), self._lesions
         )
-        to_probability: Callable = {"none": np.asarray, "exp": np.exp}.get(activation, expit)
+        to_probability: Callable = np.asarray if activation == "none" else np.exp if activation == "exp" else expit
         return (np.where(found > -np.inf, to_probability(found), found), to_probability(false)), counts
 
     def boundary(self, image: Image, counts: MaskCounts, spacing: Sequence[float] | None) -> list[float]:
@@ -215,7 +215,7 @@ class MaskReader:
             parts.append(Distances(columns["boundary"][:, :-1], self._tolerances, columns["boundary"][:, -1] == 1))
         if self._lesions:
             self._way(columns["lesion_map"][known], measured=True)
-            parts.append(Lesions(_marks(columns["lesions"]), len(known), str(self._lesions)))
+            parts.append(Lesions(_marks(columns["lesions"].tolist()), len(known), str(self._lesions)))
         return parts, notes
 
     def _way(self, rows: np.ndarray, measured: bool) -> Way:

@@ -16,12 +16,10 @@ HitRule = Literal["centre", "iou"]
 VIEW_NAME = re.compile(r"(L|R)(?:EFT|IGHT)?(?:[-_ ]?(\w+))?", re.IGNORECASE)
 
 
-class LoopOptions(ScoringOptions, total=False):
+class MeasureOptions(ScoringOptions, total=False):
     """The options of handlers and metrics. One that is None keeps its default.
 
     Attributes:
-        output_transform: turns the loop's output into `(y_pred, y)`, or into `(y_pred, y, ids)` where `ids` is a
-            dictionary of columns. It is seldom needed.
         pred_key: the prediction's key in the output. A dot steps into a dictionary or tuple, as in `"pred.logits"`.
             Several keys are stacked as the `views`.
         label_key: the truth's key in the output or the batch; or one key for each of the `views`.
@@ -49,7 +47,6 @@ class LoopOptions(ScoringOptions, total=False):
             process group waits.
     """
 
-    output_transform: Callable[..., object] | None
     pred_key: str | Sequence[str] | None
     label_key: str | Sequence[str] | None
     columns: Mapping[str, str] | None
@@ -69,6 +66,17 @@ class LoopOptions(ScoringOptions, total=False):
     sampler: DistributedSampler | Literal["disjoint"] | None
     distributed: bool | None
     timeout: float | None
+
+
+class LoopOptions(MeasureOptions, total=False):
+    """Those, and the one that the single metrics take by position, as ignite's do.
+
+    Attributes:
+        output_transform: turns the loop's output into `(y_pred, y)`, or into `(y_pred, y, ids)` where `ids` is a
+            dictionary of columns. It is seldom needed.
+    """
+
+    output_transform: Callable[..., object] | None
 
 
 def _refused(name: str, value: object, fix: str) -> InputError:

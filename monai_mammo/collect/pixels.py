@@ -11,6 +11,7 @@ from math import inf, log
 from operator import or_
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
 
@@ -84,6 +85,11 @@ def count(marks: Pixels) -> Number:
     return np.count_nonzero(marks) if isinstance(marks, np.ndarray) else torch.count_nonzero(marks)
 
 
+def _count_not_zero(values: np.ndarray) -> int:
+    # OpenCV counts narrow integers in one pass; for the rest, a comparison first is faster.
+    return cv2.countNonZero(values) if values.dtype.char in "BH" else np.count_nonzero(values != 0)
+
+
 def is_bool(mask: Pixels) -> bool:
     return mask.dtype is torch.bool or (isinstance(mask, np.ndarray) and mask.dtype.kind == "b")
 
@@ -104,8 +110,9 @@ def narrow(mask: Pixels) -> Pixels:
     half = mask.dtype.char == "e"  # NumPy is slow at float16, so its bits are compared
     if mask.item(0) in (0, 1):
         values = mask.view(np.uint16) if half else mask
-        ones = values == (HALF_ONE if half else 1)
-        if np.count_nonzero(ones) == np.count_nonzero(values != 0):
+        if not (marked := _count_not_zero(values)):
+            return np.zeros(mask.shape, bool)
+        if np.count_nonzero(ones := values == (HALF_ONE if half else 1)) == marked:
             return ones
     return widen(mask) if half else mask
 
@@ -122,7 +129,7 @@ class Marks(NamedTuple):
         lesion: one boolean per pixel.
         stray: how many pixels hold a value that such a mask cannot have.
         white: how many hold 255, where that stands for 1.
-        gray: how many hold any other value but 0. A mask cannot have both these and white ones.
+        gray: above 0 if some hold any other value but 0. A mask cannot have both these and white ones.
     """
 
     lesion: Pixels
@@ -139,7 +146,7 @@ def read_marks(mask: Pixels, rule: MaskRule, indices: bool) -> Marks:
     plane, classes = mask[0], rule.classes if indices else None
     if is_bool(plane):
         lesion = plane if classes in (None, (1,)) else any_of(plane, classes or ())
-        return Marks(lesion, gray=count(plane))
+        return Marks(lesion, gray=plane.any())
     marked, white = count(plane != 0), plane == WHITE
     whites = 0 if classes and WHITE in classes else count(white)
     lesion = (plane == 1) | white if classes in (None, (1,)) else any_of(plane, classes or ())

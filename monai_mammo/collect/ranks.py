@@ -99,7 +99,7 @@ class RankBarrier:
         )
 
     def _wait(self, has_come: Callable[[int], bool]) -> None:
-        timeout = self._timeout or default_store().timeout.total_seconds()
+        timeout = self._timeout or default_store().timeout.total_seconds()  # type: ignore[attr-defined]
         missing, progress, since, pause, noted = list(range(world_size())), None, time.monotonic(), 0.001, False
         while missing := [who for who in missing if not has_come(who)]:
             if progress != (now := [_count("batches", who) for who in missing]):

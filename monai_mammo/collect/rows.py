@@ -21,7 +21,7 @@ class Rows:
 
     def fits(self, numbers: Mapping[str, np.ndarray]) -> bool:
         """Whether a batch has the same columns as the earlier ones, with as many numbers per row."""
-        if not self.count:
+        if not self.count or self.shapes == {name: values.shape[1:] for name, values in numbers.items()}:
             return True
         names = (self.shapes.keys() | numbers.keys()) - {OPTIONAL}
         return all(name in numbers and self._fits(name, numbers[name]) for name in names)

@@ -95,7 +95,7 @@ def _prediction(
     if values.shape[1] == 2:
         return values[:, 0 if _first_is_positive(settings) else 1] == 1
     positive = positive_indices(settings, source) if settings.positive_class else []
-    return values[:, positive].any(axis=1) if positive and max(positive) < values.shape[1] else None
+    return values[:, positive].sum(axis=1) > 0 if positive and max(positive) < values.shape[1] else None
 
 
 def _decisions_alone(values: np.ndarray, label: np.ndarray, reading: Reading, settings: Settings) -> np.ndarray | None:

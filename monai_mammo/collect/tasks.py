@@ -37,7 +37,8 @@ class ScoreTask:
             scores = _earlier(values, each)
             peaks = list(map(hidden_peaks, each[0])) if scores is None and any(o.hidden for o in each[0]) else None
             with_scores = scores is not None
-            self._reading = merge_readings({Reading.of(origin, with_scores) for origins in each for origin in origins})
+            distinct = {origin for origins in each for origin in origins}
+            self._reading = merge_readings({Reading.of(origin, with_scores) for origin in distinct})
         self.wanted = [values, labels, scores, peaks]
 
     def receive(self, fetched: list, rows: Rows) -> tuple[int, int]:
@@ -64,8 +65,10 @@ def _earlier(values: list[Value], each: list[list[Origin]]) -> list | None:
     """The scores from before the last activation or decision, in the form of the values, if every row has them."""
     found: list = []
     for value, origins in zip(values, each, strict=True):
-        scores = [earlier_scores(origin) for origin in origins if origin.scores]
-        if not scores or len(scores) < len(origins) or any(part is None for part in scores):
+        if not (origins and origins[0].scores):
+            return None
+        scores = list(map(earlier_scores, origins))
+        if any(part is None for part in scores):
             return None
         found.append(scores if isinstance(value, list) else scores[0])
     return found
@@ -93,7 +96,7 @@ class MaskTask:
     def __init__(self, pred: Value, truth: Value, step: Step, network: list[Value], masks: MaskReader) -> None:
         self._masks, self._step, self._true_value = masks, step, truth
         self._origins = origins_of(pred, step.trace, network)
-        self._maps = [pred, truth, list(map(masks.earlier_map, self._origins))]
+        self._maps: list = [pred, truth, list(map(masks.earlier_map, self._origins))]
         first = next(iter(parts(pred)), None)
         self._on_host = masks.needs_pixels or not isinstance(first, Tensor) or device.on_host(first)
         spaced = affines(truth) if masks.measures_boundaries else None
@@ -113,7 +116,7 @@ class MaskTask:
         masks = self._masks
         images = batch.each(lambda at: self._image(at) if known[at] else None)
         pieces = batch.each(lambda at: masks.count(image) if (image := images[at]) else [])
-        peaks = [hidden_peaks(origin) if origin.hidden else [] for origin in self._origins]
+        peaks: list = [hidden_peaks(origin) if origin.hidden else [] for origin in self._origins]
         pieces, peaks = (pieces, device.fetch(peaks)) if self._on_host else device.fetch([pieces, peaks])
         batch.check_peaks(peaks, nan_in_mask())
         rows = batch.each(lambda at: masks.measure(images[at], pieces[at], self._spacing(at, images[at])))

@@ -57,7 +57,7 @@ def _places(value: object, place: tuple = ()) -> Iterator[tuple[tuple, Tensor]]:
 
 
 def _view(tensor: Tensor) -> View:
-    return tensor.storage_offset(), tensor.shape, tensor.stride()
+    return int(tensor.storage_offset()), tensor.shape, tensor.stride()
 
 
 def _is_dense(tensor: Tensor) -> bool:
@@ -191,7 +191,7 @@ class Trace(TorchFunctionMode):
     def _lookup(self, tensor: Tensor) -> Origin | None:
         memory = self._memory.get(tensor.untyped_storage())
         if memory is None or not memory.views:
-            return memory and memory.default
+            return memory.default if memory else None
         view = _view(tensor)
         if (origin := memory.views.get(view)) or not memory.default:
             return origin
@@ -216,7 +216,8 @@ class Trace(TorchFunctionMode):
                 held.tensor = held.tensor.clone()
         memory.held.clear()
         memory.changed.append(changed := _view(tensor))
-        memory.views |= {view: CONVERTED for view in memory.views if _overlap(view, changed)}
+        overlapping = {view: before for view, before in memory.views.items() if _overlap(view, changed)}
+        memory.views |= {view: CONVERTED._replace(hidden=before.hidden) for view, before in overlapping.items()}
         if origin:
             memory.views[changed] = origin
 

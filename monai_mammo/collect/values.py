@@ -51,7 +51,7 @@ def heads(output: object) -> list[Value]:
         if isinstance(output, MAPPINGS):
             return [head for part in output.values() for head in heads(part)]
         whole = _tensor(output)
-        return [] if output is None else [whole if isinstance(whole, Tensor) else np.atleast_1d(whole).tolist()]
+        return [] if output is None else [whole if isinstance(whole, Tensor) else np.array(whole, ndmin=1).tolist()]
     first = output[0] if output else None
     if isinstance(output, tuple) and any(isinstance(part, list) for part in output) and any(map(_has_arrays, output)):
         return heads(dict(enumerate(output)))

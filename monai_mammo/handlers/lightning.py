@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from torch import Tensor
-from typing_extensions import Self, Unpack
+from typing_extensions import Unpack
 
 from monai_mammo.collect import private_api
 from monai_mammo.collect.batch import Step
@@ -67,9 +67,6 @@ class MammoCallback(Callback):
         True
     """
 
-    def __new__(cls, *args: object, **kwargs: object) -> Self:
-        return object.__new__(_as_callback(cls, _callback_classes()))
-
     def __init__(
         self,
         protocol: Protocols = None,
@@ -80,6 +77,7 @@ class MammoCallback(Callback):
         verbose: bool = True,
         **options: Unpack[LoopOptions],
     ) -> None:
+        self.__class__ = _as_callback(type(self))
         self._new_collector = partial(Collector, protocol, options=options)
         self._plan = self._new_collector("MammoCallback").plan  # a wrong option is refused now
         self._output_dir, self._report, self._verbose = output_dir, report, verbose
@@ -89,9 +87,9 @@ class MammoCallback(Callback):
         self._running: dict[int, _Loader] = {}
 
     def __reduce__(self) -> tuple:
-        """For processes that are spawned. The class that `__new__` made has no name by which to import it."""
-        state = self.__dict__ | {"_loaders": {}, "_running": {}}
-        return MammoCallback.__new__, (type(self).__bases__[0],), state
+        """For processes that are spawned. The class that `_as_callback` made has no name by which to import it."""
+        state: dict[str, object] = self.__dict__ | {"_loaders": {}, "_running": {}}
+        return _new_callback, (type(self).__bases__[0],), state
 
     @property
     def result(self) -> Result | None:
@@ -186,9 +184,13 @@ def _callback_classes() -> tuple[type, ...]:
     return tuple(found)
 
 
-@cache
-def _as_callback(cls: type, bases: tuple[type, ...]) -> type:
-    missing = [base for base in bases if not issubclass(cls, base)]
+def _new_callback(cls: type) -> object:
+    return object.__new__(_as_callback(cls))
+
+
+def _as_callback(cls: type) -> type:
+    """A subclass that is also a `Callback`. Importing Lightning with this module would slow every bundle's start."""
+    missing = [base for base in _callback_classes() if not issubclass(cls, base)]
     return type(cls.__name__, (cls, *missing), {"__module__": cls.__module__})
 
 

@@ -10,7 +10,7 @@ from typing_extensions import Unpack
 from monai_mammo.collect import private_api
 from monai_mammo.collect.batch import Step
 from monai_mammo.collect.collector import TASKS, Collector
-from monai_mammo.collect.options import SHOWN_DEFAULTS, LoopOptions
+from monai_mammo.collect.options import SHOWN_DEFAULTS, MeasureOptions
 from monai_mammo.errors import InputError, option
 from monai_mammo.evaluation.result import Result
 from monai_mammo.evaluation.signatures import expand_options
@@ -30,7 +30,7 @@ class MammoMeasure(Metric):
     Args:
         measure: its name, such as `"kappa_quadratic"`, `"hd95"` or one of your own.
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
-        **options: see `LoopOptions`.
+        **options: see `MeasureOptions`.
 
     Example:
         >>> import torch, monai_mammo as mm
@@ -42,7 +42,9 @@ class MammoMeasure(Metric):
 
     _tasks: tuple[str, ...] = TASKS
 
-    def __init__(self, measure: str, output_transform: OutputTransform = None, **options: Unpack[LoopOptions]) -> None:  # type: ignore[misc]
+    def __init__(
+        self, measure: str, output_transform: OutputTransform = None, **options: Unpack[MeasureOptions]
+    ) -> None:
         if "measures" in options:
             raise InputError(f"{type(self).__name__} gives one measure. For {option('measures')}, use MammoMetric.")
         given = {**options, "measures": [measure], "output_transform": output_transform}
@@ -108,7 +110,7 @@ class MCC(MammoMeasure):
 
     Args:
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
-        **options: see `LoopOptions`.
+        **options: see `MeasureOptions`.
 
     Example:
         >>> import torch, monai_mammo as mm
@@ -120,8 +122,8 @@ class MCC(MammoMeasure):
 
     _tasks = ("labels",)
 
-    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[LoopOptions]) -> None:  # type: ignore[misc]
-        super().__init__("mcc", output_transform, **options)  # type: ignore[misc]
+    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[MeasureOptions]) -> None:
+        super().__init__("mcc", output_transform, **options)
 
 
 @expand_options(SHOWN_DEFAULTS)
@@ -130,7 +132,7 @@ class BinaryF1(MammoMeasure):
 
     Args:
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
-        **options: see `LoopOptions`.
+        **options: see `MeasureOptions`.
 
     Example:
         >>> import torch, monai_mammo as mm
@@ -142,8 +144,8 @@ class BinaryF1(MammoMeasure):
 
     _tasks = ("labels",)
 
-    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[LoopOptions]) -> None:  # type: ignore[misc]
-        super().__init__("f1", output_transform, **options)  # type: ignore[misc]
+    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[MeasureOptions]) -> None:
+        super().__init__("f1", output_transform, **options)
 
 
 @expand_options(SHOWN_DEFAULTS)
@@ -152,7 +154,7 @@ class BinaryAUC(MammoMeasure):
 
     Args:
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
-        **options: see `LoopOptions`.
+        **options: see `MeasureOptions`.
 
     Example:
         >>> import torch, monai_mammo as mm
@@ -164,8 +166,8 @@ class BinaryAUC(MammoMeasure):
 
     _tasks = ("labels", "boxes")
 
-    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[LoopOptions]) -> None:  # type: ignore[misc]
-        super().__init__("auc", output_transform, **options)  # type: ignore[misc]
+    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[MeasureOptions]) -> None:
+        super().__init__("auc", output_transform, **options)
 
 
 @expand_options(SHOWN_DEFAULTS)
@@ -174,7 +176,7 @@ class JaccardIndex(MammoMeasure):
 
     Args:
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
-        **options: see `LoopOptions`.
+        **options: see `MeasureOptions`.
 
     Example:
         >>> import torch, monai_mammo as mm
@@ -186,8 +188,8 @@ class JaccardIndex(MammoMeasure):
 
     _tasks = ("masks",)
 
-    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[LoopOptions]) -> None:  # type: ignore[misc]
-        super().__init__("jaccard", output_transform, **options)  # type: ignore[misc]
+    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[MeasureOptions]) -> None:
+        super().__init__("jaccard", output_transform, **options)
 
 
 @expand_options(SHOWN_DEFAULTS)
@@ -196,7 +198,7 @@ class JaccardDistance(MammoMeasure):
 
     Args:
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
-        **options: see `LoopOptions`.
+        **options: see `MeasureOptions`.
 
     Example:
         >>> import torch, monai_mammo as mm
@@ -208,8 +210,8 @@ class JaccardDistance(MammoMeasure):
 
     _tasks = ("masks",)
 
-    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[LoopOptions]) -> None:  # type: ignore[misc]
-        super().__init__("jaccard_distance", output_transform, **options)  # type: ignore[misc]
+    def __init__(self, output_transform: OutputTransform = None, **options: Unpack[MeasureOptions]) -> None:
+        super().__init__("jaccard_distance", output_transform, **options)
 
 
 @expand_options(SHOWN_DEFAULTS)
@@ -219,7 +221,7 @@ class LesionSensitivity(MammoMeasure):
     Args:
         false_positives: the false positives per image.
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
-        **options: see `LoopOptions`.
+        **options: see `MeasureOptions`.
 
     Example:
         >>> import torch, monai_mammo as mm
@@ -232,9 +234,9 @@ class LesionSensitivity(MammoMeasure):
     _tasks = ("masks", "boxes")
 
     def __init__(
-        self, false_positives: float = 1.0, output_transform: OutputTransform = None, **options: Unpack[LoopOptions]
-    ) -> None:  # type: ignore[misc]
-        super().__init__(f"lesion_sensitivity_at_{false_positives:g}", output_transform, **options)  # type: ignore[misc]
+        self, false_positives: float = 1.0, output_transform: OutputTransform = None, **options: Unpack[MeasureOptions]
+    ) -> None:
+        super().__init__(f"lesion_sensitivity_at_{false_positives:g}", output_transform, **options)
 
 
 @expand_options(SHOWN_DEFAULTS)
@@ -244,7 +246,7 @@ class BoxMAP(MammoMeasure):
     Args:
         iou: 0.5 for the mAP at that overlap. By default, the mean over the overlaps from 0.5 to 0.95.
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
-        **options: see `LoopOptions`.
+        **options: see `MeasureOptions`.
 
     Example:
         >>> import torch, monai_mammo as mm
@@ -257,9 +259,9 @@ class BoxMAP(MammoMeasure):
     _tasks = ("boxes",)
 
     def __init__(
-        self, iou: float | None = None, output_transform: OutputTransform = None, **options: Unpack[LoopOptions]
-    ) -> None:  # type: ignore[misc]
-        super().__init__(_map_name(iou), output_transform, **options)  # type: ignore[misc]
+        self, iou: float | None = None, output_transform: OutputTransform = None, **options: Unpack[MeasureOptions]
+    ) -> None:
+        super().__init__(_map_name(iou), output_transform, **options)
 
 
 def _map_name(iou: float | None) -> str:

@@ -33,7 +33,7 @@ class StockSteps:
 
     def __exit__(self, *error: object) -> None:
         for step, converter in self._converters.items():
-            step.converter = converter  # type: ignore[assignment]
+            step.converter = converter
 
     def _run(self, converter: Activations | AsDiscrete, values: Tensor, *settings: object) -> object:
         result = converter(values, *settings)  # type: ignore[arg-type]

@@ -13,6 +13,7 @@ from monai.utils import set_determinism
 from pytest import approx
 
 import monai_mammo as mm
+from tests.handlers import zoo_detection
 from tests.handlers.launch import python_m
 from tests.handlers.loops import bare, mean_jaccard, reference
 from tests.handlers.stock_bundle import part, write_bundle
@@ -176,3 +177,54 @@ def test_an_evaluator_under_another_name(tmp_path):
     with pytest.raises(mm.InputError, match="--evaluator_id"):
         create_workflow(config_file=config, **FLAG)
     assert create_workflow(config_file=config, evaluator_id="tester", **FLAG).run()[0]["yaqub2023_mcc"] == 1
+
+
+def run_with_only_the_flag(folder, config):
+    config["run"] = ["$@evaluator.run() or @evaluator.state.metrics"]
+    ConfigParser.export_config_file(config, folder / "inference.json")
+    return create_workflow(config_file=str(folder / "inference.json"), **FLAG).run()[0]
+
+
+def test_a_stock_four_class_bundle_needs_only_the_flag(tmp_path, capsys):
+    """As in the zoo's density bundle: colour JPEG files, labels as one-hot lists, and a sigmoid on four outputs."""
+    rng, cases = np.random.default_rng(0), []
+    for n in range(16):
+        cv2.imwrite(str(tmp_path / f"{n}.jpg"), rng.integers(0, 60 * (1 + n % 4), (40, 32, 3), np.uint8))
+        cases.append({"image": str(tmp_path / f"{n}.jpg"), "label": np.eye(4, dtype=int)[n % 4].tolist()})
+    steps = [part("LoadImaged", keys="image"), part("EnsureChannelFirstd", keys="image", channel_dim=2)]
+    loader = part(
+        "DataLoader", dataset=part("Dataset", data=cases, transform=part("Compose", transforms=steps)), batch_size=4
+    )
+    saver = part(
+        "ClassificationSaver", output_dir=str(tmp_path), batch_transform="$lambda x: [i['image'].meta for i in x]"
+    )
+    evaluator = part(
+        "SupervisedEvaluator",
+        device="cpu",
+        val_data_loader=loader,
+        network=part("Classifier", in_shape=[3, 32, 40], classes=4, channels=[4], strides=[2]),
+        postprocessing=part("Compose", transforms=[part("Activationsd", keys="pred", sigmoid=True)]),
+        val_handlers=[saver | {"output_transform": "$monai.handlers.from_engine(['pred'])"}],
+    )
+    published = run_with_only_the_flag(tmp_path, {"evaluator": evaluator})
+    saved = np.loadtxt(tmp_path / "predictions.csv", delimiter=",", usecols=range(1, 5))
+    assert published["multiclass_accuracy"] == approx(np.mean(saved.argmax(1) == np.arange(16) % 4))
+    printed = capsys.readouterr().out
+    assert "kappa" in printed.lower() and "--mammo_positive_class" in printed
+
+
+def test_a_stock_detection_bundle_needs_only_the_flag(tmp_path, capsys):
+    scripts = zoo_detection.__name__
+    evaluator = part(
+        f"{scripts}.BoxEvaluator",
+        device="cpu",
+        val_data_loader=part(
+            "DataLoader", dataset=part(f"{scripts}.scans"), batch_size=2, collate_fn="$monai.data.utils.no_collation"
+        ),
+        network="$torch.nn.Identity()",
+        inferer=part(f"{scripts}.DetectorInferer", detector=part(f"{scripts}.Detector")),
+    )
+    metric = mm.MammoMetric()
+    metric(zoo_detection.FOUND, zoo_detection.TRUE)
+    assert run_with_only_the_flag(tmp_path, {"evaluator": evaluator}) == approx(metric.aggregate().metrics())
+    assert "mAP" in capsys.readouterr().out
