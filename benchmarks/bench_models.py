@@ -99,7 +99,7 @@ def _boundaries(shape: tuple[int, int], count: int) -> Iterator[Row]:
     if shape[0] < 4096:
         steps = [Step({"pred": pair[0]}, {"pred": pair[0], "label": pair[1]})]
         stock = HausdorffDistance(True, percentile=95, output_transform=from_engine(["pred", "label"]))
-        benchmark = mm.MammoBenchmark(measures="hd95", verbose=False)
+        benchmark = mm.MammoBenchmark(measures=["dice", "hd95"], verbose=False)
         yield from race_handlers("MammoBenchmark, hd95", size, steps, benchmark, {"HausdorffDistance": ([stock], 2.0)})
 
 

@@ -9,9 +9,11 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 from torch import Tensor
 
-from monai_mammo.collect.origins import CONVERTED, UNKNOWN, Decision, Origin, Scale
+from monai_mammo.collect.device import as_array, on_host
+from monai_mammo.collect.origins import CONVERTED, UNKNOWN, Decision, Later, Origin, Scale, last_seen
 from monai_mammo.collect.trace import Trace
 from monai_mammo.collect.values import Value, parts
 from monai_mammo.evaluation.settings import Activation
@@ -26,6 +28,7 @@ class Reading(NamedTuple):
     converted: bool = False
     log_odds: bool = False
     edited: bool = False
+    unseen: bool = False  # the scores are the last that were seen; if a decision followed, it was not
 
     @classmethod
     def of(cls, origin: Origin, with_scores: bool) -> "Reading":
@@ -49,6 +52,8 @@ class Reading(NamedTuple):
 
 
 MIXED = Reading(converted=True)
+# Values that are nowhere negative and reach past this are more likely percent or gray levels than logits.
+PERCENT_LIKE = 50
 
 
 def merge_readings(readings: set[Reading]) -> Reading:
@@ -66,20 +71,42 @@ def earlier_scores(origin: Origin) -> Tensor | None:
 
 def origins_of(value: Value, trace: Trace | None, network: Sequence[Value] = ()) -> list[Origin]:
     """The origin of each of a value's `parts`. `network` holds the network's own outputs of this kind."""
+    pieces = parts(value)
     if trace is None:
-        return [UNKNOWN] * len(parts(value))
-    origins = [trace.origin(part) if isinstance(part, Tensor) else None for part in parts(value)]
-    source = network[0] if len(network) == 1 and isinstance(network[0], Tensor) else None
-    if source is not None and not all(origins):
-        # The values left torch on the way, where a threshold may have hidden a NaN of the network's.
-        rows = [source] if isinstance(value, Tensor) else source if source.ndim and len(source) == len(value) else None
-        if rows is not None:
-            return [origin or _lost(rows[at]) for at, origin in enumerate(origins)]
-    return [origin or CONVERTED for origin in origins]
+        return [UNKNOWN] * len(pieces)
+    origins = [trace.origin(piece) if isinstance(piece, Tensor) else None for piece in pieces]
+    if all(origins):
+        return origins  # type: ignore[return-value]
+    # These values left torch on the way. Every row goes through the same steps, so each left it equally often.
+    left = [each for each in trace.left if isinstance(value, list) or each[0]().shape[:1] == value.shape[:1]]
+    times, rest = divmod(len(left), len(pieces))
+    found = []
+    for at, (piece, origin) in enumerate(zip(pieces, origins, strict=True)):
+        if origin is None and times and not rest:
+            origin = _after_leaving(piece, *left[(at + 1) * times - 1])
+            trace.traces_step |= origin.in_step
+        found.append(origin or CONVERTED)
+    return _with_nan_check(found, value, network[0]) if len(network) == 1 else found
 
 
-def _lost(source: Tensor) -> Origin:
-    return CONVERTED._replace(hidden=(lambda: source,))
+def _after_leaving(piece: object, held: Later, origin: Origin) -> Origin:
+    tensor = held()
+    if on_host(tensor) and (not isinstance(piece, Tensor) or on_host(piece)):
+        given = np.ravel(as_array(piece) if isinstance(piece, Tensor) else np.array(piece))
+        if np.array_equal(given, as_array(tensor).ravel()):
+            return origin
+    return last_seen(origin, held)._replace(in_step=origin.in_step)
+
+
+def _with_nan_check(origins: list[Origin], value: Value, network: Value) -> list[Origin]:
+    """A threshold outside torch may have hidden a NaN of the network's."""
+    if not isinstance(network, Tensor) or (isinstance(value, list) and network.shape[:1] != (len(value),)):
+        return origins
+    rows = list(network) if isinstance(value, list) else [network]
+    return [
+        origin._replace(hidden=(row.detach,)) if origin.converted and not (origin.hidden or origin.scale) else origin
+        for origin, row in zip(origins, rows, strict=True)
+    ]
 
 
 def hidden_peaks(origin: Origin) -> list[Tensor]:

@@ -130,18 +130,21 @@ class Collector:
         # MONAI's decollating takes a detector's dictionaries apart, unless the evaluator has its own.
         if step.network and finder.has_boxes(step.network[0]) and not finder.has_boxes(step.output):
             step = Step(*step.network)
-        if not self.loop.output_transform:
-            return step, step.batch
-        with step.trace.postprocessing() if step.trace else nullcontext():
-            output = self.loop.output_transform(step.output)
+        output, transform = step.output, self.loop.output_transform
+        if transform:
+            with step.trace.postprocessing() if step.trace else nullcontext():
+                output = transform(output)
         if (
             isinstance(output, SEQUENCES)
             and len(output) == 3
             and isinstance(output[2], MAPPINGS)
             and not keys_of(output)
         ):
-            return step._replace(output=tuple(output[:2])), output[2]
-        return step._replace(output=output), step.batch
+            # Without a transform, that dictionary may as well hold the arguments of ignite's Loss.
+            return step._replace(output=tuple(output[:2])), step.batch if keys_of(
+                step.batch
+            ) and not transform else output[2]
+        return step._replace(output=output) if transform else step, step.batch
 
     def _check_first(self, shared: bool) -> None:
         columns = self._rows.columns()

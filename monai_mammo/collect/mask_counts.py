@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from monai_mammo.collect.answers import Reading
+from monai_mammo.collect.answers import PERCENT_LIKE, Reading
 from monai_mammo.collect.pixels import (
     Marks,
     MaskRule,
@@ -32,8 +32,6 @@ from monai_mammo.evaluation.scores import are_probabilities
 # Small enough that a piece stays in the processor's cache for every pass after the first.
 PIECE_BYTES = 1 << 20
 PIECES_PER_THREAD, MOST_THREADS = 8, 4
-# Maps that are nowhere negative and reach past this are percent or gray levels.
-PERCENT_LIKE = 50
 # Cubic resampling pushes probabilities this far past 0 and 1.
 OVERSHOOT = 0.3
 

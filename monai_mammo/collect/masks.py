@@ -205,6 +205,11 @@ class MaskReader:
         """
         counts = MaskCounts(*columns["mask"].T)
         known = ~np.isnan(counts.true)
+        if (counts.true_white > 0).any() and (counts.true_gray > 0).any():
+            raise InputError(
+                "some true masks hold 255 and others 1. If 255 marks pixels without a label, set "
+                f"{option('ignore_label', 255)}. If it marks lesion, give all the masks the same two values."
+            )
         way = self._way(columns["mask"][known], self.measures_boundaries)
         read = sorted({self._describe(MaskCounts(*columns["mask"][known].T), way, *each, left) for each in readings})
         hits, marked = counts.overlap(way)

@@ -28,6 +28,7 @@ class Origin(NamedTuple):
         log_odds: `scores` gives the log-odds of each probability.
         edited: the decisions were changed after they were made, so `scores` may no longer lie in the same places.
         hidden: the tensors that were decided on, in which a NaN would otherwise go unseen.
+        before: where `scores` were lost, the last values from which decisions may have been made.
         in_step: this is known only while the loop's whole step is traced, and not just its postprocessing.
     """
 
@@ -39,6 +40,7 @@ class Origin(NamedTuple):
     log_odds: bool = False
     edited: bool = False
     hidden: tuple[Later, ...] = ()
+    before: "Origin | None" = None
     in_step: bool = False
 
 
@@ -91,7 +93,7 @@ MOVES = words(
 AVERAGES = words(
     "mean nanmean median quantile topk sort maximum minimum interpolate grid_sample pad avg_pool1d avg_pool2d "
     "avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d max_pool1d max_pool2d max_pool3d "
-    "adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d nan_to_num dropout"
+    "adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d nan_to_num dropout setitem"
 )
 ARITHMETIC = words("add radd sub rsub neg sum logsumexp mul rmul div truediv true_divide")
 PRODUCTS = words("mul rmul div truediv true_divide")
@@ -186,6 +188,17 @@ def take_argmax(before: Origin, held: Later, dim: object, keepdim: bool) -> Orig
     return before._replace(decision="argmax", scores=scores, hidden=(held,))
 
 
+def without_scores(decided: Origin) -> Origin:
+    """For decisions that may no longer rise with their scores."""
+    return decided._replace(scores=None, before=decided if decided.scores else decided.before)
+
+
+def last_seen(origin: Origin, held: Later) -> Origin:
+    """The origin of what is made of a tensor in a way that cannot be followed, as by NumPy or by cutting off digits."""
+    before = take_threshold(origin, held)
+    return Origin(converted=True, hidden=origin.hidden, before=before if before.scores else before.before)
+
+
 def _compare(call: Call) -> Origin:
     (left, _), *rest = call.inputs
     before, held = call.first, call.hold(left)
@@ -199,7 +212,7 @@ def _compare(call: Call) -> Origin:
         upright = before.decision and isinstance(other, int | float) and (other == 0) == (call.name == "ne")
     else:
         upright = call.name not in NEGATIONS
-    return decided if upright else decided._replace(scores=None)
+    return decided if upright else without_scores(decided)
 
 
 def _move(call: Call, part: int | None) -> Origin:
@@ -207,8 +220,6 @@ def _move(call: Call, part: int | None) -> Origin:
     moved = call.inputs if joined else call.inputs[:1]
     origins = [origin or CONVERTED for _, origin in moved]
     first = origins[0]
-    if part and call.name in ("max", "min"):
-        return CONVERTED
     alike = all(_kind(origin) == _kind(first) for origin in origins)
     if call.name in ("max", "min") and len(call.inputs) > 1:
         return _combine(call.parents, True)
@@ -217,7 +228,7 @@ def _move(call: Call, part: int | None) -> Origin:
             return _edit(origins, keeps_scores=True)
         return _combine(origins, True)
     if first.edited:  # as a channel of one-hot decisions. An index that is a tensor may put the cases in another order.
-        return first if len(call.inputs) == 1 else first._replace(scores=None)
+        return first if len(call.inputs) == 1 else without_scores(first)
     sources = [origin.scores for origin in origins if origin.scores]
     function, rest, kwargs = call.function, call.args[1:], call.kwargs
     if call.name == "unbind":  # one row, without making all the others again
@@ -238,7 +249,8 @@ def _kind(origin: Origin) -> tuple:
 def _edit(parents: Sequence[Origin], keeps_scores: bool) -> Origin:
     """Decisions that were recoded, as to one-hot, or joined. They keep their scores if only one parent has any."""
     scored = {parent.scores: parent for parent in parents if parent.scores}
-    kept = next(iter(scored.values())) if len(scored) == 1 and keeps_scores else parents[0]._replace(scores=None)
+    kept = next(iter(scored.values()), parents[0])
+    kept = kept if len(scored) == 1 and keeps_scores else without_scores(kept)
     return kept._replace(edited=True, hidden=tuple(held for parent in parents for held in parent.hidden))
 
 
@@ -249,4 +261,5 @@ def _combine(parents: Sequence[Origin], keeps_scale: bool) -> Origin:
     if keeps_scale and all(parent.scale == first.scale and not parent.decision for parent in parents):
         converted = any(parent.converted for parent in parents)
         return Origin(first.scale, first.activation, converted=converted, hidden=hidden, in_step=in_step)
-    return Origin(converted=True, hidden=hidden, in_step=in_step)
+    earlier = (parent.before or (parent if parent.decision and parent.scores else None) for parent in parents)
+    return Origin(converted=True, hidden=hidden, before=next(filter(None, earlier), None), in_step=in_step)

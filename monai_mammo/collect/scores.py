@@ -6,17 +6,23 @@ from math import prod
 import numpy as np
 from scipy.special import log_expit
 
-from monai_mammo.collect.answers import MIXED, Reading
+from monai_mammo.collect.answers import MIXED, PERCENT_LIKE, Reading
 from monai_mammo.collect.ids import row_name
 from monai_mammo.collect.options import LoopSettings
 from monai_mammo.collect.rows import Columns
 from monai_mammo.collect.views import count_heads, pick_head, split_views
-from monai_mammo.errors import MammoWarning, listing, option
+from monai_mammo.errors import InputError, MammoWarning, listing, option
 from monai_mammo.evaluation.outputs import Outputs, is_ignored, positive_indices
 from monai_mammo.evaluation.scores import SUM_TOLERANCE, are_probabilities
 from monai_mammo.evaluation.settings import MAX_CLASSES, Activation, Settings
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import class_name
+
+UNSEEN = (
+    "the loop's last threshold or argmax could not be followed, so cases are scored by the last values that were seen, "
+    "which agree with its decisions. Any rescaling after those is missing from the Brier score and the ECE. To avoid "
+    "this, make the decisions with AsDiscreted, or with >= or argmax in torch."
+)
 
 
 def read_classifier(columns: Columns, reading: Reading, ids: Table, loop: LoopSettings, settings: Settings) -> Outputs:
@@ -32,7 +38,10 @@ def read_classifier(columns: Columns, reading: Reading, ids: Table, loop: LoopSe
     values = pick_head(values, heads, loop.channel)
     scores = values if before is None else pick_head(before, heads, loop.channel)
     reading = reading._replace(log_odds=reading.log_odds and before is not None)
-    if reading.decision and not _are_decisions(values, reading):  # as after rounding logits
+    if reading.unseen:
+        followed = _followed(values, scores, reading, settings) if before is not None else None
+        scores, reading = followed or (values, MIXED)
+    elif reading.decision and not _are_decisions(values, reading):  # as after rounding logits
         scores, reading = values, MIXED
     if reading.decision:
         prediction = _prediction(values, reading, settings, None if before is None else scores.shape[1], ids.source)
@@ -52,7 +61,7 @@ def _observed(
         return None
     per_row, final = prod(columns["scores"].shape[1:]), prod(columns["values"].shape[1:])
     recoded = reading.decision == "threshold" and final == 2 * per_row  # as one-hot
-    if per_row != final and not recoded and reading.decision not in ("argmax", "merged"):
+    if per_row != final and not (recoded or reading.unseen or reading.decision in ("argmax", "merged")):
         return None
     return split_views(columns["scores"], loop, "output", first_row)
 
@@ -75,6 +84,32 @@ def _classes(label: np.ndarray, ids: Table, settings: Settings) -> np.ndarray:
 def _are_decisions(values: np.ndarray, reading: Reading) -> bool:
     largest = MAX_CLASSES if values.shape[1] == 1 and reading.decision == "argmax" else 1
     return bool((values == values.round().clip(0, largest)).all())
+
+
+def _followed(
+    values: np.ndarray, scores: np.ndarray, reading: Reading, settings: Settings
+) -> tuple[np.ndarray, Reading] | None:
+    """The last scores that were seen and their reading, if an argmax or a threshold on them gives every final value."""
+    if not _are_decisions(values, Reading(decision="argmax")):
+        return None
+    channels = scores.shape[1]
+    classes = values[:, 0] if values.shape[1] == 1 else values.argmax(axis=1)
+    as_given = reading.owed(settings.activation, 1)[0] == "none" and are_probabilities(scores.min(), scores.max())
+    opposite = scores[:, ::-1] if channels == 2 else 1 - scores if as_given else -scores
+    for turned in (scores, opposite)[: 1 + (channels <= 2 and reading.scale != "log_probabilities")]:
+        if channels > 1 and np.array_equal(turned.argmax(axis=1), classes):
+            decision = "argmax"
+        elif values.max() <= 1 and channels in (1, values.shape[1]) and _is_threshold(turned[:, -1], values[:, -1]):
+            decision = "threshold"
+        else:
+            continue
+        warnings.warn(UNSEEN, MammoWarning, stacklevel=2)
+        return turned, reading._replace(decision=decision, edited=False)  # type: ignore[arg-type]
+    return None
+
+
+def _is_threshold(scores: np.ndarray, decided: np.ndarray) -> bool:
+    return bool(scores[decided == 1].min(initial=np.inf) > scores[decided == 0].max(initial=-np.inf))
 
 
 def _first_is_positive(settings: Settings) -> bool:
@@ -136,6 +171,18 @@ def _activated(
     if two_compared and np.abs(scores.sum(axis=1) - 1).max() > SUM_TOLERANCE:  # it is their difference that decides
         difference = scores[:, 1:] - scores[:, :1]
         scores = (1 + np.hstack([-difference, difference])) / 2
+    if (
+        reading.converted
+        and within != beyond
+        and settings.activation == "auto"
+        and scores.min() >= 0
+        and scores.max() > PERCENT_LIKE
+    ):
+        raise InputError(
+            f"the postprocessing gives scores from {scores.min():g} to {scores.max():g}, which look like percent. If "
+            f"they are, set {option('activation', 'none')} and a {option('threshold')} on that scale. If they are "
+            f"logits, set {option('activation', 'sigmoid')}."
+        )
     if within == beyond:
         return scores, prediction, within
     return scores, prediction, "auto" if as_given or settings.activation == "auto" else beyond

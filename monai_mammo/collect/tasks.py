@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from monai_mammo.collect import boxes, device
-from monai_mammo.collect.answers import Reading, earlier_scores, hidden_peaks, merge_readings, origins_of
+from monai_mammo.collect.answers import MIXED, Reading, earlier_scores, hidden_peaks, merge_readings, origins_of
 from monai_mammo.collect.batch import Batch, Step
 from monai_mammo.collect.finding import Finder
 from monai_mammo.collect.ids import cells
@@ -36,9 +36,14 @@ class ScoreTask:
             each = [origins_of(value, trace, network) for value in values]
             scores = _earlier(values, each)
             peaks = list(map(hidden_peaks, each[0])) if scores is None and any(o.hidden for o in each[0]) else None
+            if unseen := scores is None and all(origin.before for origins in each for origin in origins):
+                each = [[origin.before or origin for origin in origins] for origins in each]
+                scores = _earlier(values, each)
             with_scores = scores is not None
             distinct = {origin for origins in each for origin in origins}
             self._reading = merge_readings({Reading.of(origin, with_scores) for origin in distinct})
+            if unseen:
+                self._reading = self._reading._replace(unseen=True) if with_scores else MIXED
         self.wanted = [values, labels, scores, peaks]
 
     def receive(self, fetched: list, rows: Rows) -> tuple[int, int]:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from monai_mammo.collect.origins import CONVERTED, COPIES, MOVES, UNKNOWN, Call, Later, Origin, derive, words
+from monai_mammo.collect.origins import CONVERTED, COPIES, MOVES, UNKNOWN, Call, Later, Origin, derive, last_seen, words
 from monai_mammo.collect.private_api import plain_tensors
 
 # These say nothing about the values of their arguments.
@@ -21,6 +21,7 @@ SKIPPED = words(
     "rand_like randn_like new_zeros new_ones new_empty new_full backward"
 )
 IN_PLACE = words("__setitem__ __iadd__ __isub__ __imul__ __itruediv__ __iand__ __ior__")
+LEAVE_TORCH = words("numpy __array__ item tolist __float__ __int__ __bool__")
 
 View = tuple[int, tuple[int, ...], tuple[int, ...]]  # offset, shape and strides
 
@@ -76,12 +77,14 @@ class Trace(TorchFunctionMode):
     Attributes:
         phase: "network" until `network_done`, then "step", and "postprocessing" while such steps run.
         traces_step: whether the next step has to be traced whole.
+        left: the tensors whose values this step took out of torch, in order, with their origins.
         probabilities_left: whether probabilities were handed to NumPy, where no trace can follow them.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.is_on = False
+        self.left: list[tuple[Later, Origin]] = []
         self.phase: Literal["network", "step", "postprocessing"] = "network"
         self._memory: weakref.WeakKeyDictionary[torch.UntypedStorage, _Memory] = weakref.WeakKeyDictionary()
         self.start_epoch()
@@ -89,6 +92,10 @@ class Trace(TorchFunctionMode):
     def start_epoch(self) -> None:
         self.traces_step, self.probabilities_left = True, False
         self._network_origins: dict[tuple, Origin] | None = None
+
+    @property
+    def in_first_step(self) -> bool:
+        return self._network_origins is None
 
     def start_step(self) -> bool:
         """Forget the last batch, and return whether to trace this step whole."""
@@ -117,11 +124,15 @@ class Trace(TorchFunctionMode):
 
     def forget(self) -> None:
         """Let go of the tensors that were held."""
+        self.left.clear()
         if self._memory:
             self._memory.clear()
 
-    def network_done(self, output: object) -> None:
-        """Mark the network's output. If the network was not traced, it is what it was in the first batch."""
+    def network_done(self, output: object, otherwise: Origin = UNKNOWN) -> None:
+        """Mark the network's output. If the network was not traced, it is what it was in the first batch.
+
+        `otherwise` is what is known of an output that even the first batch did not show.
+        """
         self.phase = "step"
         with plain_tensors():
             placed = [(place, tensor) for place, tensor in _places(output) if _is_dense(tensor)]
@@ -130,12 +141,13 @@ class Trace(TorchFunctionMode):
                 self._network_origins = {
                     place: Origin(origin.scale, origin.activation)
                     for (place, _), origin in zip(placed, seen, strict=True)
-                    if origin
+                    if origin and origin.scale
                 }
             for (place, tensor), origin in zip(placed, seen, strict=True):
                 memory = self._memory_of(tensor)
-                memory.default = self._network_origins.get(place, UNKNOWN)
-                if origin and (origin.scores or origin.decision):
+                memory.changed.clear()
+                memory.default = self._network_origins.get(place, otherwise)
+                if origin and (origin.scores or origin.decision or origin.before):
                     memory.views[_view(tensor)] = origin._replace(in_step=True)
                 else:
                     memory.views.pop(_view(tensor), None)
@@ -167,20 +179,25 @@ class Trace(TorchFunctionMode):
             if in_place and inputs:
                 origin = self._derive(call)
                 self._overwrite(inputs[0][0], origin)
+            elif name in LEAVE_TORCH and call.parents and self.phase != "step":
+                self._leave(inputs[0][0], call.first)
         result = func(*args, **kwargs)
         if inputs and not in_place:
             with plain_tensors():
                 self._record(call, result)
         return result
 
+    def _leave(self, tensor: Tensor, origin: Origin) -> None:
+        self.probabilities_left |= origin.scale == "probabilities" and self.phase == "postprocessing"
+        self.left.append((self._hold(tensor), origin._replace(in_step=origin.in_step or self.phase == "network")))
+
     def _record(self, call: Call, result: object) -> None:
-        if call.name in ("numpy", "array"):
-            self.probabilities_left |= call.first.scale == "probabilities" and self.phase == "postprocessing"
         parts = enumerate(result) if isinstance(result, tuple | list) and call.name != "tolist" else [(None, result)]
         for part, tensor in parts:
             if isinstance(tensor, Tensor) and _is_dense(tensor) and (origin := self._derive(call, part)):
-                truncated = not (tensor.is_floating_point() or origin.decision)
-                self._memory_of(tensor).views[_view(tensor)] = CONVERTED if truncated else origin
+                if not (tensor.is_floating_point() or origin.decision):  # indices, or values cut to whole numbers
+                    origin = last_seen(call.first, self._hold(call.inputs[0][0]))._replace(in_step=origin.in_step)
+                self._memory_of(tensor).views[_view(tensor)] = origin
 
     def _derive(self, call: Call, part: int | None = None) -> Origin | None:
         origin = derive(call, part)
@@ -217,7 +234,9 @@ class Trace(TorchFunctionMode):
         memory.held.clear()
         memory.changed.append(changed := _view(tensor))
         overlapping = {view: before for view, before in memory.views.items() if _overlap(view, changed)}
-        memory.views |= {view: CONVERTED._replace(hidden=before.hidden) for view, before in overlapping.items()}
+        for view, before in overlapping.items():  # a sliding window adds logits to logits, a part at a time
+            alike = origin and before.scale == origin.scale == "logits" and not (before.decision or origin.decision)
+            memory.views[view] = Origin("logits") if alike else CONVERTED._replace(hidden=before.hidden)
         if origin:
             memory.views[changed] = origin
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing_extensions import Unpack
 from monai_mammo.collect import private_api
 from monai_mammo.collect.batch import Step
 from monai_mammo.collect.collector import Collector
+from monai_mammo.collect.networks import watching
 from monai_mammo.collect.options import SHOWN_DEFAULTS, LoopOptions
 from monai_mammo.collect.trace import Trace
 from monai_mammo.collect.values import SEQUENCES, keys_of
@@ -108,8 +109,12 @@ class MammoCallback(Callback):
         self, trainer: "Trainer", pl_module: "LightningModule", batch: object, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         loader = self._running.get(dataloader_idx)
-        if loader and loader.trace.start_step() and not self._compiled:
-            _trace_next_call(trainer.strategy, "test_step" if trainer.testing else "validation_step", loader.trace)
+        if loader and loader.trace.start_step():
+            _trace_next_call(
+                trainer.strategy,
+                "test_step" if trainer.testing else "validation_step",
+                watching(loader.trace, self._compiled),
+            )
 
     def on_validation_batch_end(
         self,
@@ -213,13 +218,13 @@ def _as_dictionary(batch: object) -> object:
     return {**ids, "image": batch[0], "label": batch[1]}
 
 
-def _trace_next_call(strategy: object, method: str, trace: Trace) -> None:
+def _trace_next_call(strategy: object, method: str, watch: AbstractContextManager) -> None:
     step: Callable[..., object] = getattr(strategy, method)
     replaced = method in vars(strategy)  # by another MammoCallback
 
     def traced(*args: object, **kwargs: object) -> object:
         setattr(strategy, method, step) if replaced else delattr(strategy, method)
-        with trace:
+        with watch:
             return step(*args, **kwargs)
 
     setattr(strategy, method, traced)

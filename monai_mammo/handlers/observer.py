@@ -6,11 +6,14 @@ from functools import partial
 from typing import TypeVar
 
 from ignite.engine import Engine, Events
-from monai.engines import IterationEvents, Workflow
+from monai.engines import IterationEvents, Trainer, Workflow
 from monai.handlers import DecollateBatch, PostProcessing
+from monai.inferers import SimpleInferer, SlidingWindowInferer
 
 from monai_mammo.collect import private_api
 from monai_mammo.collect.batch import Step
+from monai_mammo.collect.networks import scripted_origin, watching
+from monai_mammo.collect.origins import UNKNOWN
 from monai_mammo.collect.trace import Trace
 from monai_mammo.handlers.stock_steps import StockSteps
 
@@ -43,7 +46,7 @@ class Observer:
     def __init__(self, engine: Engine) -> None:
         self._trace = Trace()
         self._network: tuple[object, object] | None = None
-        self._compiled = False
+        self._compiled, self._may_trace, self._scripted = False, True, UNKNOWN
         private_api.wrap_step(engine, lambda step: partial(self._run_step, step))
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._forget)
         if isinstance(engine, Workflow):
@@ -57,9 +60,12 @@ class Observer:
     def start_epoch(self, engine: Engine) -> None:
         """By now the user's handlers are all there."""
         self._trace.start_epoch()
-        # Tracing a compiled network would have it compiled a second time.
         networks = [getattr(engine, "network", None), *getattr(engine, "networks", ())]
         self._compiled = any(map(private_api.is_compiled, networks))
+        # Uncompiled, a network that trains would draw other random numbers.
+        self._may_trace = not (self._compiled and isinstance(engine, Trainer))
+        keeps_scale = type(getattr(engine, "inferer", None)) in (SimpleInferer, SlidingWindowInferer)
+        self._scripted = scripted_origin(networks[0] if keeps_scale else None)
         for event in (IterationEvents.MODEL_COMPLETED, Events.ITERATION_COMPLETED):
             entries = private_api.event_handlers(engine).get(event, [])
             for at, (handler, *arguments) in enumerate(entries):
@@ -77,7 +83,7 @@ class Observer:
 
     def _run_step(self, step: Callable[[Engine, object], object], engine: Engine, batch: object) -> object:
         self._network = None
-        with self._trace if self._trace.start_step() and not self._compiled else nullcontext():
+        with watching(self._trace, self._compiled) if self._trace.start_step() and self._may_trace else nullcontext():
             output = step(engine, batch)
         if self._trace.phase == "network":  # an engine that does not say when its network is done
             self._trace.network_done(output)
@@ -86,7 +92,9 @@ class Observer:
     def _network_done(self, engine: Engine) -> None:
         output = engine.state.output
         if isinstance(output, Mapping):
-            self._trace.network_done({key: value for key, value in output.items() if key not in INPUT_KEYS})
+            self._trace.left.clear()
+            outputs = {key: value for key, value in output.items() if key not in INPUT_KEYS}
+            self._trace.network_done(outputs, self._scripted)
             self._network = dict(output), engine.state.batch
 
     def _forget(self) -> None:

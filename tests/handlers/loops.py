@@ -23,7 +23,9 @@ def items(outputs, labels, **columns):
 
 def evaluator(data, *handlers, batch_size=4, network=None, **options):
     loader = DataLoader(data, batch_size=batch_size) if isinstance(data, list) else data
-    return SupervisedEvaluator("cpu", loader, network or torch.nn.Identity(), val_handlers=list(handlers), **options)
+    return SupervisedEvaluator(
+        "cpu", loader, torch.nn.Identity() if network is None else network, val_handlers=list(handlers), **options
+    )
 
 
 def run(data, *handlers, **options):

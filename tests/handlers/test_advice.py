@@ -114,6 +114,14 @@ def test_in_a_bundle_the_advice_is_a_flag_that_works(tmp_path):
     assert (flag, published["yaqub2023_accuracy"]) == ("--mammo_ignore_label", 1)
 
 
+def test_255_in_some_masks_and_1_in_others_is_asked_about():
+    truth = torch.cat([255.0 * VOID[:2], TRUTH[2:]])
+    with pytest.raises(mm.InputError, match="ignore_label=255"):
+        by_hand(MAPS, truth, batch_size=1)
+    expected = mean_jaccard((MAPS >= 0) & (truth != 255), truth == 1)
+    assert by_hand(MAPS, truth, ignore_label=255)["jaccard"] == approx(expected)
+
+
 def test_ignored_cases_and_pixels_are_counted():
     assert "8" in [word for line in by_hand(MARGIN, PARTLY, ignore_label=-100).remarks() for word in line.split()]
     assert f"{int(VOID.sum()):,}" in str(by_hand(MAPS, TRUTH.masked_fill(VOID, 255), ignore_label=[255, -1]))

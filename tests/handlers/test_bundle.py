@@ -104,6 +104,7 @@ def test_a_flag_or_an_overlay_adds_the_tables_and_changes_nothing_else(task, tmp
         assert all(torch.equal(weights[name], new_weights[name]) for name in weights)
 
 
+@pytest.mark.slow
 def test_two_ranks(tmp_path):
     bundle = synthetic_bundle(tmp_path, "classification")
     assert run_from_the_shell(bundle, ranks=2).count("Cases: 21 images") == 3

@@ -1,5 +1,7 @@
 """Whatever the postprocessing does, the numbers are scikit-learn's on what it puts out."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from ignite.engine import Engine
 from monai.data import MetaTensor
 from monai.engines import IterationEvents
 from monai.handlers import PostProcessing
+from monai.inferers import SlidingWindowInferer
 from monai.transforms import (
     Activationsd,
     AsDiscreted,
@@ -19,6 +22,7 @@ from monai.transforms import (
     RandGaussianNoised,
     ScaleIntensityd,
     ShiftIntensityd,
+    ToNumpyd,
 )
 from pytest import approx
 from scipy.special import expit
@@ -164,9 +168,10 @@ def test_a_networks_own_activation_is_seen_and_saturates_at_no_cost(last):
     assert measured(Z, network=network) == measured(Z, network=network, activation="sigmoid") == measured(50 * Z)
 
 
-def test_a_convolutions_output_is_logits_too():
+@pytest.mark.parametrize("inferer", [None, SlidingWindowInferer((16, 16), overlap=0.5, mode="gaussian")])
+def test_a_convolutions_output_is_logits_too(inferer):
     logits, truth = blobs()
-    result = score(items(logits, truth), loop={"network": small_logits(torch.nn.Conv2d(1, 1, 1))})
+    result = score(items(logits, truth), loop={"network": small_logits(torch.nn.Conv2d(1, 1, 1)), "inferer": inferer})
     assert result["jaccard"] == approx(truth.mean().item())
 
 
@@ -207,6 +212,51 @@ def test_an_activation_outside_torch_is_not_applied_again():
     assert measured(Z, outside, activation="sigmoid") == expected(Z.sigmoid())
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        lambda p: p.numpy() > 0.5,
+        lambda p: int(p.item() > 0.5),
+        lambda p: [value > 0.5 for value in p.tolist()],
+        lambda p: 1 if p > 0.5 else 0,
+        lambda p: torch.bucketize(p, torch.tensor([0.5])),
+        lambda p: p.masked_fill(p >= 0.5, 1).masked_fill_(p < 0.5, 0),
+        lambda p: ~(p < 0.5),
+        lambda p: np.argmax(torch.cat([1 - p, p]).numpy()),
+        lambda p: torch.cat([1 - p, p]).topk(1)[1],
+        lambda p: torch.cat([p, 1 - p]).argmin(0, keepdim=True),
+    ],
+)
+def test_a_decision_that_cannot_be_followed_is_checked_against_the_last_values_seen(last):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the loop's last threshold")
+        assert measured(Z, SIGMOID, step(last)) == expected(Z.sigmoid())
+
+
+def test_scores_that_do_not_explain_the_decisions_are_not_used():
+    with pytest.warns(mm.MammoWarning, match="hard 0/1"):
+        found = measured(Z, step(lambda x: np.abs(x.numpy()) > 1))
+    assert found["auc"] == approx(roc_auc_score(LABELS, Z.abs() > 1))
+
+
+def test_values_that_only_become_arrays_are_still_followed():
+    assert measured(Z, SIGMOID, CUT, ToNumpyd(["pred", "label"])) == expected(Z.sigmoid())
+
+
+def test_percent_is_asked_about():
+    with pytest.raises(mm.InputError, match="percent.*activation='none'"):
+        measured(Z, SIGMOID, step(lambda p: 100 * p))
+    data, loop = items(Z, LABELS), {"postprocessing": Compose([SIGMOID, step(lambda p: 100 * p)])}
+    assert score(data, activation="none", threshold=50, loop=loop)["f1"] == approx(f1_score(LABELS, Z >= 0))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_scripted_networks_last_layer_is_seen():
+    network = torch.nn.Sequential(small_logits(torch.nn.Linear(1, 1)), torch.nn.Flatten())
+    for scripted in (torch.jit.script(network), torch.jit.trace(network, Z)):
+        assert measured(Z, network=scripted) == measured(Z, network=network)
+
+
 def test_log_probabilities():
     logs = torch.nn.functional.logsigmoid(Z)
     assert measured(logs, activation="exp") == expected(Z.sigmoid())
@@ -218,9 +268,11 @@ def test_log_probabilities():
 def test_a_compiled_network_still_runs():
     layer = small_logits(torch.nn.Linear(1, 1))
     network = torch.compile(layer, backend="eager", fullgraph=True)
-    assert measured(Z, SIGMOID, network=network) == expected(layer(Z).detach().sigmoid())
+    assert (
+        measured(Z, SIGMOID, network=network) == measured(Z, network=network) == expected(layer(Z).detach().sigmoid())
+    )
     benchmark = mm.MammoBenchmark(engine=(engine := Engine(lambda _, b: (network(b[0]).sigmoid(), b[1]))), **MEASURES)
-    engine.run([(Z, LABELS)] * 1)
+    engine.run([(Z, LABELS)])
     assert dict(benchmark.result) == expected(layer(Z).detach().sigmoid())
 
 

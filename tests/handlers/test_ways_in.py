@@ -80,6 +80,7 @@ def test_on_plain_ignite_engines():
     for engine, data in [
         (create_supervised_evaluator(torch.nn.Identity()), batches),
         (plain_engine(), [{"y_pred": a, "y": b} for a, b in batches]),
+        (plain_engine(), [(a, b, {}) for a, b in batches]),
         (plain_engine(), [[a.numpy(), b.tolist()] for a, b in batches]),
     ]:
         mm.MammoBenchmark(engine=engine)
