@@ -154,7 +154,7 @@ def write_output(found: Any, args: argparse.Namespace) -> None:
     """Do what the options of `add_output` ask for."""
     show(found, args.format)
     if args.report:
-        from monai_mammo.report.output import write_report
+        from monai_mammo.report.page import write_report
 
         write_report(found, args.report)
         print(f"Report: {args.report}", file=sys.stdout if args.format == "text" else sys.stderr)

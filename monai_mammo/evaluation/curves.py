@@ -1,7 +1,6 @@
 """The points of ROC, precision-recall, calibration and FROC curves, and their confidence bands."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from math import ceil, log2
 from typing import NamedTuple, TypeVar
 
@@ -46,12 +45,13 @@ def band(
     settings, clusters = pooled.settings, cluster_codes([pooled])[0]
     count, efron = int(clusters.max()) + 1, settings.interval != "agresti_coull"
     tally = kind.tally(pooled, exact=efron)
-    matrix = tally.matrix(clusters if kind.part else pooled.by_case(clusters), count)
+    members = clusters if kind.part else pooled.by_case(clusters)
+    matrix = tally.matrix(members, count)
     draw = bootstrap.drawn_weights if efron else bootstrap.poisson_weights
     totals = (matrix @ weights for weights in draw(count, settings.bootstrap, settings.seed))
     values, cases = np.concatenate([read(tally.read(each.T.astype(float))) for each in totals], axis=1)
-    exact = kind.tally(pooled, exact=True)
-    (heights,), (sizes,) = read(replace(exact, read=lambda sums: exact.read(sums[None])).total())
+    exact = kind.tally(pooled, exact=True)  # with all the cases as one cluster, it gives the curve itself
+    (heights,), (sizes,) = read(exact.read(exact.matrix(members * 0, 1).toarray().T.astype(float)))
     left_out: np.ndarray | list[None] = [None] * len(x)
     if settings.interval == "bca":
         left_out = np.concatenate([read(tally.read(each))[0] for each in bootstrap.leave_one_out(matrix)]).T
@@ -173,7 +173,7 @@ class _Calibration(CurveKind):
 
 class _Froc(CurveKind):
     name, title, x_label, y_label = "froc", "FROC", "False positives per image", "Lesion sensitivity"
-    measure, short_label = "lesion_sensitivity_at_1", "sensitivity at 1 FP/image"
+    measure, short_label = "lesion_sensitivity_at_1", "Sensitivity at 1 FP/image"
 
     def obstacle(self, pooled: PooledCases) -> str:
         if pooled.cases.find(Lesions) is None:

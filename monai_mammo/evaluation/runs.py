@@ -122,7 +122,9 @@ def _table(run: Run, patterns: Sequence[str], name: str) -> Table:
         raise InputError(f"{option(name)} names columns, but {run.name!r} is a result. Give its table.")
 
     def fits(header: str) -> bool:
-        return any(column_key(header) == column_key(p) or fnmatchcase(header.casefold(), p.casefold()) for p in patterns)
+        return any(
+            column_key(header) == column_key(p) or fnmatchcase(header.casefold(), p.casefold()) for p in patterns
+        )
 
     need = Need(fits, listing(map(repr, patterns)), f"Check {option(name)}.")
     return read_table(run.source, [need], run.name)  # type: ignore[arg-type]

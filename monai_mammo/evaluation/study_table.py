@@ -216,7 +216,20 @@ class StudyTable(Printable):
 
     def to_csv(self) -> str:
         """One row for each cell: as the table shows it, and with every digit."""
-        header = "model test_set measure text value low high sd runs difference p_value p_unadjusted".split()
+        header = [
+            "model",
+            "test_set",
+            "measure",
+            "text",
+            "value",
+            "low",
+            "high",
+            "sd",
+            "runs",
+            "difference",
+            "p_value",
+            "p_unadjusted",
+        ]
         rows = [
             [*c[:3], c.text(self.digits), c.value, *(c.interval or (None, None)), c.sd, len(c.runs), *c[-3:]]
             for c in self.cells

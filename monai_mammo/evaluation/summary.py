@@ -50,7 +50,9 @@ def _paired(models: Mapping[str, Group]) -> dict[str, ProtocolResult]:
     """The models' cases in one row order, under the first model's resamples."""
     first = next(iter(models.values())).settings
     shared = {"bootstrap": first.bootstrap or DEFAULT_RESAMPLES, "interval": first.interval, "seed": first.seed}
-    tables = [g.pooled.ids.with_columns({FIRST_ROW: (FIRST_ROW, np.arange(len(g.pooled.ids)))}) for g in models.values()]
+    tables = [
+        g.pooled.ids.with_columns({FIRST_ROW: (FIRST_ROW, np.arange(len(g.pooled.ids)))}) for g in models.values()
+    ]
     found = {}
     for (name, group), table in zip(models.items(), align(tables, ())):
         if group.settings.level != first.level:
@@ -87,10 +89,12 @@ def _by_whom(said: Mapping[Key, Sequence[str]]) -> Iterator[str]:
             yield f"[{'; '.join(' on '.join(filter(None, key)) for key in keys)}] {text}"
 
 
-def _facts(runs: Sequence[Group]) -> list[str]:
+def _facts(runs: Sequence[Group], wide: bool) -> list[str]:
     """The cases, and how they were read. For several runs, what holds for them all."""
     each = [[*layout.facts(run), *run.pooled.cases.notes] for run in runs]
-    shared = [fact for fact in each[0] if all(fact in own for own in each) and not fact.startswith("Columns:")]
+    # Each model's 2x2 table would bury the rest. In a wide table, a model's name says which column was used.
+    left_out = ("Counts:", "Columns:") if wide else ("Counts:",)
+    shared = [fact for fact in each[0] if all(fact in own for own in each) and not fact.startswith(left_out)]
     if len(runs) > 1 and layout.case_sentence(runs[0]) not in shared:
         sizes = [len(run.pooled.ids) for run in runs]
         shared.insert(0, f"Cases: they differ between the runs, which have {min(sizes):,} to {max(sizes):,} images.")
@@ -161,7 +165,7 @@ def summarize(
         tests = dict(_tests(scored, reference := str(reference)))
         cells = [cell._replace(**tests.get(cell[:3], {})) for cell in cells]
     doubts = list(_warnings(scored))
-    notes = list(_by_whom({key: _facts(own) for key, own in scored.items()}))
+    notes = list(_by_whom({key: _facts(own, runs[0].score_column is not None) for key, own in scored.items()}))
     table = StudyTable(cells, _labels(scored, names), reference, notes, doubts, digits, caption, label)
     for text in doubts:
         warnings.warn(text, MammoWarning, stacklevel=2)

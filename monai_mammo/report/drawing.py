@@ -22,7 +22,7 @@ GREY = "#444444"
 LINES: dict[str, dict] = {
     "model": {"linewidth": 1.6, "zorder": 3},
     "run": {"linewidth": 0.9, "alpha": 0.75, "zorder": 3},
-    "reader": {"linewidth": 0.6, "alpha": 0.22, "zorder": 2},
+    "reader": {"linewidth": 0.6, "alpha": 0.3, "zorder": 2},
     "mean reader": {"linewidth": 1.6, "zorder": 3},
 }
 MARKERS = {"model": {"marker": "o", "markersize": 7}, "reader": {"marker": "D", "markersize": 4.5}}
@@ -80,7 +80,7 @@ def _legend(ax: Axes, entries: list[tuple[Line2D, str]], plot: Plot, below: bool
 
 
 def _new_axes(side: float) -> Axes:
-    return Figure(figsize=(side, side)).add_axes((0.65 / side, 0.5 / side, 1 - 0.75 / side, 1 - 0.6 / side))
+    return Figure(figsize=(side, side)).add_axes((0.65 / side, 0.5 / side, 1 - 0.8 / side, 1 - 0.6 / side))
 
 
 def _draw_data(plot: Plot, ax: Axes) -> list[tuple[Line2D, str]]:
@@ -95,6 +95,8 @@ def _draw_data(plot: Plot, ax: Axes) -> list[tuple[Line2D, str]]:
         ax.plot((0, 1), plot.guide, color="#888888", linestyle=(0, (4, 4)), linewidth=0.8, zorder=1)
     ax.set(xlim=(-MARGIN * plot.x_limit, (1 + MARGIN) * plot.x_limit), ylim=(-MARGIN, 1 + MARGIN))
     ax.set(xlabel=plot.kind.x_label, ylabel=plot.kind.y_label)
+    if plot.kind is not FROC:
+        ax.set_xticks(np.linspace(0, 1, 6))
     ax.grid(color="#e6e6e6", linewidth=0.6)
     ax.set_axisbelow(True)
     return [entry for entry in entries if entry[1]]
@@ -103,12 +105,13 @@ def _draw_data(plot: Plot, ax: Axes) -> list[tuple[Line2D, str]]:
 def draw(plot: Plot, given: Axes | None) -> Axes:
     ax = given or _new_axes(SIDE)
     entries = _draw_data(plot, ax)
-    _legend(ax, entries, plot, below=given is None and len(entries) > MOST_INSIDE)
+    fits_inside = plot.kind in (ROC, FROC) and len(entries) <= MOST_INSIDE
+    _legend(ax, entries, plot, below=given is None and not fits_inside)
     return ax
 
 
-def inline_svg(plot: Plot, name: str) -> tuple[str, list[tuple[str, str]]]:
-    """The plot for an HTML page, and its legend's colours and lines, which a page lays out better than a picture.
+def inline_svg(plot: Plot, name: str) -> tuple[str, list[tuple[str, str, str]]]:
+    """The plot for an HTML page, and its legend's colours, signs and texts, which a page lays out better than a picture.
 
     `name` keeps the ids in this plot apart from those in the page's other plots.
     """
@@ -119,4 +122,5 @@ def inline_svg(plot: Plot, name: str) -> tuple[str, list[tuple[str, str]]]:
         ax.figure.figure.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     # Inside HTML, it needs no prologue, fixed size or namespace. The groups' ids would repeat in the next plot.
     svg = re.sub(r'(?s)^.*?<svg [^>]*?(viewBox="[^"]*")[^>]*>', r'<svg \1 role="img">', file.getvalue())
-    return re.sub(r'<g id="\w+"', "<g", svg), [(str(line.get_color()), text) for line, text in entries]
+    legend = [(str(line.get_color()), "◆" if line.get_marker() == "D" else "━", text) for line, text in entries]
+    return re.sub(r'<g id="\w+"', "<g", svg), legend

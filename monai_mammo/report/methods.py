@@ -1,10 +1,12 @@
 """A paragraph for a paper, which says what was done for this result and nothing else."""
 
 from collections.abc import Iterable, Iterator
+from math import inf
 
 from monai_mammo import __version__
 from monai_mammo.errors import counted
 from monai_mammo.evaluation import layout
+from monai_mammo.evaluation.differences import Comparison
 from monai_mammo.evaluation.groups import ProtocolResult
 from monai_mammo.evaluation.selection import FROC
 from monai_mammo.evaluation.wording import series
@@ -72,7 +74,7 @@ def _intervals(section: ProtocolResult) -> Iterator[str]:
         yield "Resamples in which a measure was undefined were left out for that measure."
 
 
-def _sentences(section: ProtocolResult) -> Iterator[str]:
+def _scoring(section: ProtocolResult) -> Iterator[str]:
     yield from _cases(section)
     if section.classifies:
         yield from _classes(section)
@@ -81,6 +83,10 @@ def _sentences(section: ProtocolResult) -> Iterator[str]:
     yield from (section.measure(name).definition for name in section.estimates)
     if undefined := [name for name, each in section.estimates.items() if not each.defined]:
         yield f"A zero denominator left {_labels(section, undefined)} undefined; any value shown there is a convention."
+
+
+def _sentences(section: ProtocolResult) -> Iterator[str]:
+    yield from _scoring(section)
     if section.settings.bootstrap:
         yield from _intervals(section)
     if section.subgroups:
@@ -93,3 +99,27 @@ def _sentences(section: ProtocolResult) -> Iterator[str]:
 def methods(section: ProtocolResult) -> str:
     """The paragraph for one set of protocols."""
     return " ".join(filter(None, dict.fromkeys(_sentences(section))))
+
+
+def _paired_tests(comparison: Comparison) -> Iterator[str]:
+    first = next(iter(comparison.models.values()))
+    settings, unit = first.settings, layout.resampled_unit(first.pooled)
+    yield (
+        f"The models were compared on the same {settings.bootstrap:,} resamples of whole {unit}s (seed {settings.seed})."
+    )
+    if settings.interval == "agresti_coull":
+        yield "The variance of the resampled differences gave two-sided t tests and 95% intervals."
+        if unbounded := [name for name in first.estimates if inf in map(abs, first.measure(name).bounds)]:
+            yield f"For {_labels(first, unbounded)}, their percentiles were used instead."
+    else:
+        yield f"Each 95% interval and two-sided p-value follows the {layout.INTERVAL_NAMES[settings.interval]} method."
+    if len(comparison.models) > 2:
+        yield "Holm's method adjusted each measure's p-values for the number of pairs."
+
+
+def comparison_methods(comparison: Comparison) -> str:
+    """The paragraph for a comparison. What differs between the models is said for each."""
+    each = {name: list(filter(None, dict.fromkeys(_scoring(model)))) for name, model in comparison.models.items()}
+    shared = [text for text in next(iter(each.values())) if all(text in own for own in each.values())]
+    own = [f"For {name}: {_lowered(text)}" for name, texts in each.items() for text in texts if text not in shared]
+    return " ".join([*shared, *own, *_paired_tests(comparison)])

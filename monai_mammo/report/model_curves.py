@@ -41,17 +41,21 @@ def _by_class(kind: CurveKind, models: Series) -> Iterator[tuple[str, Sequence[R
             yield (f"{name}, class {each}" if len(models) > 1 else f"Class {each}"), own
 
 
+def _legend(kind: CurveKind, name: str, value: str) -> str:
+    return ": ".join(filter(None, [name, f"{kind.short_label} {value}"]))
+
+
 def _curves(kind: CurveKind, name: str, runs: Sequence[RunCases], colour: int, band_to: float) -> Iterator[Curve]:
     """A model's curve, or those of its runs. The band reaches to `band_to`; there is none for 0."""
     found = [run.estimates([kind.measure])[kind.measure] for run in runs]
     if len(runs) == 1:
         pooled = runs[0].pooled
         band = kind.band(pooled, band_to) if band_to and pooled.settings.bootstrap else None
-        legend = f"{name}: {kind.short_label} {with_interval(found[0].value, found[0].interval)}"
+        legend = _legend(kind, name, with_interval(found[0].value, found[0].interval))
         yield Curve(name, *kind.points(pooled), band, legend, colour)
         return
     values = np.array([each.value for each in found])
-    legend = f"{name}: {kind.short_label} {with_sd(values.mean(), values.std(ddof=1))} ({len(runs)} runs)"
+    legend = _legend(kind, name, f"{with_sd(values.mean(), values.std(ddof=1))} ({len(runs)} runs)")
     for number, run in enumerate(runs, 1):
         yield Curve(f"{name}, run {number}", *kind.points(run.pooled), None, legend * (number == 1), colour, "run")
 
@@ -70,7 +74,7 @@ def plot_models(
     plot, guides = Plot(kind, [], [], x_limit=x_limit), set()
     for colour, (name, runs) in enumerate(series.items()):
         if isinstance(runs, FrocCurve):
-            legend = f"{name}: {kind.short_label} {runs.sensitivity(1):.3f}"
+            legend = _legend(kind, name, f"{runs.sensitivity(1):.3f}")
             plot.curves.append(Curve(name, *runs.curve(), None, legend, colour))
             continue
         plot.curves += _curves(kind, name, runs, colour, x_limit * banded)

@@ -70,6 +70,8 @@ class OutputFolder:
 
     def write_report(self, result: Result) -> None:
         """Write the report beside the files that `save` wrote, wherever they are by now."""
+        from monai_mammo.report.page import write_report  # its libraries are slow to import
+
         write_report(result, self._files(self._own_number() or 0)[2])
 
     def _files(self, number: int) -> list[Path]:
@@ -120,21 +122,3 @@ def _vouches_for(result: Path, predictions: Path) -> bool:
 def save(result: Result, folder: str | Path) -> None:
     """Write `predictions.csv` and `result.json`, as `OutputFolder` does."""
     OutputFolder(folder).save(result)
-
-
-def write_report(result: Result, path: str | Path) -> None:
-    """Write the result, with intervals, as one self-contained HTML page.
-
-    Args:
-        result: what `evaluate` or a handler gave.
-        path: the file to write. A file there that is not a report of ours is never replaced.
-
-    Example:
-        >>> import monai_mammo as mm
-        >>> result = mm.evaluate({"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]})
-        >>> mm.write_report(result, "report.html")
-    """
-    from monai_mammo.report.page import render  # its libraries are slow to import
-
-    check_replaceable(Path(path))
-    write_files({Path(path): render(result.with_intervals())})

@@ -1,5 +1,6 @@
-"""A result as one HTML page that needs no network and no scripts."""
+"""A result, a comparison or a reader study as one HTML page that needs no network and no scripts."""
 
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,18 +13,22 @@ import jinja2
 from markupsafe import Markup
 
 from monai_mammo import __version__
+from monai_mammo.errors import InputError
 from monai_mammo.evaluation import layout
+from monai_mammo.evaluation.differences import Comparison
 from monai_mammo.evaluation.groups import ProtocolResult
 from monai_mammo.evaluation.measures import measure
 from monai_mammo.evaluation.protocols import Protocol
+from monai_mammo.evaluation.readers.result import ReaderStudy
 from monai_mammo.evaluation.result import Result
 from monai_mammo.files import check_replaceable, write_files
-from monai_mammo.report.methods import methods
-from monai_mammo.report.plots import forest, plots
+from monai_mammo.report.methods import comparison_methods, methods
+from monai_mammo.report.page_figures import forest, model_figures, study_figures
 from monai_mammo.report.worst import worst_cases
 from monai_mammo.tables.grid import Grid, one_line
 
-PACKAGES = ("numpy", "scipy", "monai", "pytorch-ignite", "torch")
+PACKAGES = ("numpy", "scipy", "monai", "pytorch-ignite", "torch", "matplotlib")
+PAGES = {Result: "result.html", Comparison: "comparison.html", ReaderStudy: "reader_study.html"}
 
 
 def _printable(value: Any) -> Any:
@@ -32,7 +37,7 @@ def _printable(value: Any) -> Any:
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -41,8 +46,9 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers: list[Any] = [forest, measure, methods, plots, published_grid, sizes, worst_cases]
-    return environment.get_template("page.html", globals={"layout": layout} | {f.__name__: f for f in helpers})
+    texts = comparison_methods, methods, published_grid, row_shares, sizes, worst_cases
+    environment.globals |= {f.__name__: f for f in (*texts, forest, model_figures, study_figures)} | {"layout": layout}
+    return environment
 
 
 @cache
@@ -71,6 +77,14 @@ def sizes(section: ProtocolResult) -> Iterator[tuple[int, str]]:
             yield counts[key], noun + "s" * (counts[key] != 1) + " with cancer" * (key == "positives")
 
 
+def row_shares(grid: Grid) -> list[list[float]]:
+    """For a confusion matrix, which has the same names down as across, each count's share of its row."""
+    if [row[0] for row in grid.rows] != list(grid.header[1:]):
+        return []
+    counts = [[int(cell.replace(",", "")) for cell in row[1:]] for row in grid.rows]
+    return [[count / max(sum(row), 1) for count in row] for row in counts]
+
+
 def published_grid(section: ProtocolResult, protocol: Protocol) -> Grid | None:
     """Our row above the published ones, for the measures that both have."""
     published = protocol.published.get("rows", {})
@@ -90,16 +104,19 @@ def published_grid(section: ProtocolResult, protocol: Protocol) -> Grid | None:
     return Grid("Beside the published results", ["model", *(measure(name).label for name in names)], rows)
 
 
-def render(result: Result) -> str:
-    """The page for a result that has intervals."""
-    return _template().render(result=result, versions=_versions())
+def render(found: Result | Comparison | ReaderStudy) -> str:
+    """The page. A result must have its intervals already."""
+    for kind, name in PAGES.items():
+        if isinstance(found, kind):
+            return _environment().get_template(name).render(found=found, versions=_versions())
+    raise InputError(f"a {type(found).__name__} has no report. Give the result of evaluate, compare or reader_study.")
 
 
-def write_report(result: Result, path: str | Path) -> None:
-    """Write the result, with intervals, as one self-contained HTML page.
+def write_report(result: Result | Comparison | ReaderStudy, path: str | os.PathLike[str]) -> None:
+    """Write one self-contained HTML page, with tables, intervals, figures and a methods paragraph.
 
     Args:
-        result: what `evaluate` or a handler gave.
+        result: what `evaluate`, a handler, `compare` or `reader_study` gave.
         path: the file to write. A file there that is not a report of ours is never replaced.
 
     Example:
@@ -108,4 +125,4 @@ def write_report(result: Result, path: str | Path) -> None:
         >>> mm.write_report(result, "report.html")
     """
     check_replaceable(Path(path))
-    write_files({Path(path): render(result.with_intervals())})
+    write_files({Path(path): render(result.with_intervals() if isinstance(result, Result) else result)})

@@ -142,4 +142,4 @@ class Plot:
 
     def __repr__(self) -> str:
         entries = [each.legend for each in (*self.curves, *self.points) if each.legend]  # type: ignore[attr-defined]
-        return "\n  ".join([f"{self.kind.title} plot", *map(one_line, entries)])
+        return "\n  ".join([f"{self.kind.title} plot", *map(one_line, dict.fromkeys(entries))])

@@ -7,6 +7,7 @@ import numpy as np
 
 from monai_mammo.errors import InputError, counted, option
 from monai_mammo.evaluation.curves import FROC, ROC, CurveKind, binary_cases
+from monai_mammo.evaluation.kinds.ranking import RANKING
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.readers.result import Arm, ReaderStudy
 from monai_mammo.evaluation.resampling import Estimate
@@ -17,7 +18,7 @@ from monai_mammo.evaluation.settings import Settings
 from monai_mammo.evaluation.study_table import with_interval
 from monai_mammo.report.plot import Curve, Plot, Point
 from monai_mammo.stats import confusion
-from monai_mammo.stats.curves import auc, sweep
+from monai_mammo.stats.curves import auc
 
 MEAN_PLACES = np.linspace(0, 1, 501)
 
@@ -52,10 +53,14 @@ def _threshold(readers: Mapping[str, PooledCases], given: float | None) -> float
     return given
 
 
+def _operating_point(kind: CurveKind, label: np.ndarray, called: np.ndarray) -> tuple[float, float]:
+    return kind.operating_point(confusion.counts_tally(label, called.astype(float)).total())
+
+
 def _mean_curve(curves: list[Curve], readers: Mapping[str, PooledCases], arm: Arm | None, name: str) -> Curve:
     """The readers' mean sensitivity at each specificity. The area under it is their mean AUC."""
     height = np.mean([np.interp(MEAN_PLACES, curve.x, curve.y) for curve in curves], axis=0)
-    areas = [auc(sweep(p.scores.rank[p.label], p.scores.rank[~p.label])) for p in readers.values()]
+    areas = [auc(RANKING.of(pooled)) for pooled in readers.values()]
     legend = f"{name}: AUC {with_interval(float(np.mean(areas)), arm and arm.interval)}"
     return Curve(name, np.append(0, MEAN_PLACES), np.append(0, height), None, legend, curves[0].colour, "mean reader")
 
@@ -71,7 +76,9 @@ def add_readers(
     kind, (group, colour) = plot.kind, modality or ("", None)
     lead, everyone = f"{group}, " * bool(group), counted(len(readers), "reader")
     for name, pooled in readers.items():
-        if obstacle := kind.obstacle(pooled) or "they have several classes. Set positive_class" * (not pooled.is_binary):
+        if obstacle := kind.obstacle(pooled) or "they have several classes. Set positive_class" * (
+            not pooled.is_binary
+        ):
             raise InputError(f"the reader {name!r} has no {kind.title} curve, since {obstacle}.")
     cut = _threshold(readers, threshold)
     rated = any(len(np.unique(each.scores.rank)) > 2 for each in readers.values())
@@ -85,12 +92,17 @@ def add_readers(
     if cut is not None:
         legend = f"{lead}{everyone}" + f", positive from a score of {cut:g}" * rated
         for name, pooled in readers.items():
-            counts = confusion.counts_tally(pooled.label, (pooled.scores.value >= cut).astype(float)).total()
-            plot.points.append(Point(lead + name, *kind.operating_point(counts), legend, colour, "reader"))
+            place = _operating_point(kind, pooled.label, pooled.scores.value >= cut)
+            plot.points.append(Point(lead + name, *place, legend, colour, "reader"))
 
 
 def add_study(plot: Plot, study: ReaderStudy, threshold: float | None) -> None:
-    """Add the readers of a study, in each modality."""
+    """Add the readers of a study in each modality, and the threshold of its model if the plot has that model."""
+    model = study.arms[0]
+    for curve in plot.curves:
+        if curve.name == model.name and model.threshold is not None:
+            place = _operating_point(plot.kind, study.label, model.scores[0] >= model.threshold)
+            plot.points.append(Point(model.name, *place, colour=curve.colour))
     arms = [arm for arm in study.arms if len(arm.readers) > 1]
     for arm in arms:
         readers = {name: _cases(study, scores, Settings()) for name, scores in zip(arm.readers, arm.scores)}

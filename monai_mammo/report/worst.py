@@ -8,10 +8,12 @@ import numpy as np
 from monai_mammo.evaluation import layout, levels
 from monai_mammo.evaluation.cases import IDS
 from monai_mammo.evaluation.groups import ProtocolResult
+from monai_mammo.evaluation.kinds.boundaries import BOUNDARIES, OUTCOMES, Distances
 from monai_mammo.evaluation.kinds.decisions import DECISIONS
 from monai_mammo.evaluation.kinds.lesions import LESIONS, Lesions
 from monai_mammo.evaluation.kinds.lists import MISSED
 from monai_mammo.evaluation.kinds.overlap import OVERLAP, Masks
+from monai_mammo.evaluation.labels import Classes
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.stats import confusion
 from monai_mammo.stats.overlap import pixel_counts
@@ -77,6 +79,29 @@ def _classified(section: ProtocolResult) -> Iterator[Grid]:
         yield from _lowest(title, pooled.ids, rows[units], sign * scores.rank, details, pooled.settings.level)
 
 
+def _wrong_classes(pooled: PooledCases, labels: Classes) -> Iterator[Grid]:
+    """Those furthest from their true class come first, and among them the most confident."""
+    wrong = np.flatnonzero(labels.decision != labels.label)
+    true, predicted = labels.label[wrong], labels.decision[wrong]
+    names = np.array(labels.names, object)
+    details: dict = {"true class": (names[true], str), "predicted class": (names[predicted], str)}
+    merit = -np.abs(true - predicted.astype(float))
+    if labels.scores and labels.scores.probable:
+        probability = labels.scores.value[wrong, predicted]
+        details["its probability"], merit = (probability, _score), merit - probability / 2
+    rows = pooled.by_case(np.arange(len(pooled.ids)))[wrong]
+    yield from _lowest("Furthest from the true class", pooled.ids, rows, merit, details, pooled.settings.level)
+
+
+def _boundaries(section: ProtocolResult) -> Iterator[Grid]:
+    distances = section.pooled.cases.part(Distances)
+    hd95, rows = distances.per_image()["hd95"], distances.scored
+    rows = rows[hd95[rows] > 0]
+    outcome = np.array([word.replace("_", " ") for word in OUTCOMES])[distances.rows[rows, 0].astype(int)]
+    details: dict = {section.measure("hd95").label: (hd95[rows], "{:.2f}".format), "outcome": (outcome, str)}
+    yield from _lowest("Worst boundaries", section.pooled.ids, rows, -hd95[rows], details)
+
+
 def _masks(table: Table, masks: np.ndarray) -> Iterator[Grid]:
     jaccard = confusion.jaccard(pixel_counts(masks))
     rows = np.flatnonzero(jaccard < 1)
@@ -105,6 +130,10 @@ def worst_cases(section: ProtocolResult) -> Iterator[Grid]:
     pooled = section.pooled
     if section.classifies and pooled.is_binary:
         yield from _classified(section)
+    if section.classifies and isinstance(pooled.labels, Classes):
+        yield from _wrong_classes(pooled, pooled.labels)
+    if section.reads(BOUNDARIES):
+        yield from _boundaries(section)
     if section.reads(OVERLAP):
         yield from _masks(pooled.ids, pooled.cases.part(Masks).counts)
     if section.reads(LESIONS):

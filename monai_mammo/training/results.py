@@ -10,7 +10,8 @@ from ignite.distributed import get_rank
 from monai_mammo.evaluation.from_table.api import evaluate
 from monai_mammo.evaluation.result import Result
 from monai_mammo.files import write_files
-from monai_mammo.report.output import save, write_report
+from monai_mammo.report.output import save
+from monai_mammo.report.page import write_report
 from monai_mammo.tables import csv_text
 from monai_mammo.training.applying import CLASSIFIER, CORNERS, LESION_MAP, Findings, box_columns
 from monai_mammo.training.choices import BOTH_STAGES, Choices, mask_counts

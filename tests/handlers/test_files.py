@@ -13,7 +13,7 @@ from monai.transforms import AsDiscreted
 
 import monai_mammo as mm
 from monai_mammo import files
-from monai_mammo.report import output
+from monai_mammo.report import output, page
 from tests.handlers.loops import ARGMAX, blobs, evaluator, items, plain_engine, score, trainer, two_logits
 
 LOGITS, LABELS = two_logits()
@@ -30,7 +30,7 @@ def reports(monkeypatch):
     """The results that a report was asked for; drawing one takes longer than all else here."""
     asked = []
     monkeypatch.setattr(
-        output, "write_report", lambda result, path: (asked.append(result), path.write_text('"monai_mammo"'))
+        page, "write_report", lambda result, path: (asked.append(result), path.write_text('"monai_mammo"'))
     )
     return asked
 

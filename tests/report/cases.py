@@ -40,3 +40,39 @@ def scored(cases, protocol=None, bootstrap=20, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", mm.MammoWarning)
         return mm.evaluate(cases, protocol, bootstrap=bootstrap, **options)
+
+
+def classes(images=400, seed=0):
+    """Four classes, with a probability for each."""
+    random = np.random.default_rng(seed)
+    label = random.choice(4, images, p=[0.1, 0.4, 0.4, 0.1])
+    weight = np.exp(-(((label + random.normal(0, 0.55, images))[:, None] - np.arange(4)) ** 2) * 1.5)
+    return {"patient_id": np.arange(images) // 4, "label": label, "score": weight / weight.sum(axis=1, keepdims=True)}
+
+
+def boundaries(images=60, seed=0):
+    """Distances as a loop stores them. The first image's lesion was missed."""
+    hd95 = np.append(300, np.random.default_rng(seed).gamma(2, 2, images - 1))
+    outcome = ["missed"] + ["measured"] * (images - 1)
+    fixed = {"boundary_unit": ["mm"] * images, "image_diagonal": [300] * images, "view": ["CC", "MLO"] * (images // 2)}
+    return {"image_id": np.arange(images), "boundary_outcome": outcome, "hd95": hd95, "assd": hd95 / 3, **fixed}
+
+
+def boxes(images=120, seed=0):
+    """The images, and the keyword arguments with a detector's boxes and the lesions."""
+    random, box = np.random.default_rng(seed), {"xmin": 10, "ymin": 10, "xmax": 50, "ymax": 50}
+    lesions = [box | {"image_id": i} for i in range(0, images, 3)]
+    hits = [each | {"xmax": random.uniform(35, 70), "score": random.random() ** 0.4} for each in lesions[3:]]
+    away = box | {"xmin": 100, "xmax": 140}
+    false = [away | {"image_id": i, "score": random.random() ** 2} for i in random.integers(0, images, 2 * images)]
+    cases = {"image_id": np.arange(images), "patient_id": np.arange(images) // 2}
+    return cases, {"detections": hits + false, "lesions": lesions}
+
+
+def readings(cases=300, seed=0):
+    """A model's probabilities and three readers' ratings from 1 to 5."""
+    random = np.random.default_rng(seed)
+    label = random.random(cases) < 0.25
+    table = {"patient_id": np.arange(cases) // 2, "label": label}
+    table["ai"] = 1 / (1 + np.exp(1 - 2 * label - random.normal(size=cases)))
+    return table | {f"r{i}": (2 + 1.6 * label + random.normal(size=cases)).round().clip(1, 5) for i in (1, 2, 3)}

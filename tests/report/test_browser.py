@@ -20,7 +20,7 @@ MEASURE = """<script>onload = () => document.body.textContent = JSON.stringify(
     return {
       overflowing: all("html, .table").filter((each) => each.scrollWidth > each.clientWidth + 1)
         .map((each) => each.textContent.slice(0, 50)),
-      curves: all("polyline.curve").map((each) => each.getBoundingClientRect().width),
+      curves: all("figure svg").map((each) => each.getBoundingClientRect().width),
       smallest: Math.min(...all("td, th, li, p").map((each) => parseFloat(view.getComputedStyle(each).fontSize))),
       requests: view.performance.getEntriesByType("resource").length,
       foreign: all("img, script").length,

@@ -5,6 +5,8 @@ import monai_mammo as mm
 from monai_mammo.report.methods import methods
 from tests.report.cases import IDS, LABELS, LESIONS, MASKS, scored, synthetic
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 CHOSEN = mm.choose_threshold(synthetic(*LABELS, seed=1), "youden")
 # The cases, the options, what the paragraph must say, and what would be untrue of that result.
 CLAIMS = [

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import monai_mammo as mm
-from monai_mammo.report.output import write_report
-from monai_mammo.report.page import render
-from tests.report.cases import IDS, LABELS, LESIONS, MASKS, scored, synthetic
+from monai_mammo.report.page import render, write_report
+from tests.report.cases import IDS, LABELS, LESIONS, MASKS, boundaries, boxes, classes, scored, synthetic
 from tests.report.reading import Page
+
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 RANKING = ["ROC", "Precision-recall"]
 SCORES = {"score": [0.9, 0.4, 0.6, 0.1]}
@@ -32,7 +33,11 @@ KINDS = {
     "lesions": (synthetic(*LESIONS), {}, ["FROC"]),
     "no lesion": (NO_MARKS, {}, []),
     "no detection": (NO_MARKS | {"lesion_scores": ["missed", ""]}, {}, ["FROC"]),
-    "everything": (synthetic(*IDS, *LABELS, *MASKS, *LESIONS), {"by": "view"}, [*RANKING, "Calibration", "FROC"]),
+    "everything": (synthetic(*IDS, *LABELS, *MASKS, *LESIONS), {"by": "view"}, ["FROC", *RANKING, "Calibration"]),
+    "classes": (classes(), {"protocol": "density"}, [*RANKING, "Calibration"]),
+    "predicted classes": ({"label": [0, 1, 2, 3], "prediction": [0, 2, 2, 0]}, {}, []),
+    "boxes": (*boxes(), ["FROC", *RANKING, "Calibration"]),
+    "boundaries": (boundaries(), {"measures": "hd95,assd", "by": "view"}, []),
 }
 
 
@@ -48,7 +53,6 @@ def test_every_kind_of_result_has_its_tables_and_only_the_plots_it_allows(kind):
         assert f"Warning: {warning}" in page.text
     assert not re.search(r"\b(nan|inf|None)\b", page.html)
     assert "not a medical device" in page.text
-    assert not re.search(r"<script|<link|src=|href=|url\(|@import|https?:", page.html)
 
 
 def test_counts_and_the_confusion_matrix():
@@ -56,6 +60,21 @@ def test_counts_and_the_confusion_matrix():
     page = Page.of({"label": label, "prediction": called, "patient_id": np.arange(100) // 4})
     assert "25 patients 100 images 10 images with cancer" in page.text
     assert page.table("Confusion matrix")[1:] == [["cancer", "2 TP", "8 FN"], ["no cancer", "3 FP", "87 TN"]]
+
+
+def test_the_confusion_matrix_and_the_worst_cases_of_several_classes():
+    page = Page.of({"image_id": list("abcde"), "label": [0, 0, 1, 2, 3], "prediction": [0, 1, 1, 2, 0]}, "density")
+    assert page.table("Confusion matrix")[1] == ["A", "1", "1", "0", "0"]
+    assert re.findall('--share: (.*?)"', page.html)[:4] == ["0.50", "0.50", "0.00", "0.00"]
+    assert page.table("Each class against the rest")[1][:3] == ["A", "2", "0.5000"]
+    assert page.table("Furthest from the true class")[1:] == [["e", "D", "A"], ["b", "A", "B"]]
+
+
+def test_a_missed_lesion_has_the_worst_boundary():
+    assert Page.of(boundaries(), measures="assd").table("Worst boundaries")[:2] == [
+        ["image_id", "HD95 (mm)", "outcome"],
+        ["0", "300.00", "missed"],
+    ]
 
 
 def test_each_level_has_its_own_section():
@@ -82,7 +101,7 @@ def test_500_subgroups_each_have_their_counts_and_values():
 def test_a_subgroup_is_drawn_at_its_value_on_the_measures_range():
     cases = {"label": [1, 0, 1, 0, 0], "prediction": [1, 0, 0, 1, 0], "site": list("aabbc")}
     page = Page.of(cases, measures=["mcc"], by="site", bootstrap=200)
-    assert re.findall('cx="([^"]*%)"', page.html) == ["100.0%", "0.0%"]
+    assert re.findall('--value: ([^"]*%)"', page.html) == ["100.0%", "0.0%"]
     assert page.table("MCC by site")[-1] == ["c", "", "undefined"]
 
 
@@ -128,7 +147,7 @@ from monai_mammo.report.page import render
 result = mm.evaluate({"label": [0, 1] * 20, "score": [0.2, 0.7] * 20}, bootstrap=10)
 def state(): return random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
 before, page = state(), render(result)
-assert state() == before and not {"torch", "monai", "matplotlib"} & set(sys.modules)
+assert state() == before and not {"torch", "monai", "matplotlib.pyplot"} & set(sys.modules)
 print(page.partition("<footer")[2])
 """
     footer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

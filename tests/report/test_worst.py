@@ -3,6 +3,8 @@ import pytest
 
 from tests.report.reading import Page
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 VIEWS = {
     "image_id": list("abcdefgh"),
     "patient_id": ["p"] * 4 + ["q"] * 4,
