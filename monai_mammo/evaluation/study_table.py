@@ -155,14 +155,12 @@ class StudyTable(Printable):
         """What the numbers in the cells are."""
         tested = {cell.model for cell in self.cells if cell.p_value is not None}
         several = any(cell.sd is not None for cell in self.cells)
+        adjusted = ", with Holm's adjustment within each column" if len(tested) > 1 else ""
         sentences = {
             "95% confidence intervals are in parentheses.": any(cell.interval for cell in self.cells),
             "Several runs give the mean ± the standard deviation of their values.": several,
-            f"The p-values are from two-sided paired tests against {self.reference}"
-            + ", with Holm's adjustment within each column" * (len(tested) > 1)
-            + ".": tested,
-            "A mean over several runs has no paired p-value. For a test, give one run of each model, or the average "
-            "of its runs' scores.": several and self.reference is not None,
+            f"The p-values are from two-sided paired tests against {self.reference}{adjusted}.": tested,
+            "They allow for the variation between runs.": tested and several,
         }
         return [sentence for sentence, applies in sentences.items() if applies]
 

@@ -2,31 +2,26 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from math import nan
 
 import numpy as np
 from typing_extensions import Unpack
 
-from monai_mammo.errors import InputError, MammoWarning, option, unknown
+from monai_mammo.errors import InputError, MammoWarning, unknown
 from monai_mammo.evaluation import layout, selection
-from monai_mammo.evaluation.comparison import compare_pooled
 from monai_mammo.evaluation.from_table.api import FrocCurve
-from monai_mammo.evaluation.groups import Group, ProtocolResult
+from monai_mammo.evaluation.groups import Group
 from monai_mammo.evaluation.measures import offer_for
-from monai_mammo.evaluation.pairing import align
-from monai_mammo.evaluation.pooled import PooledCases
+from monai_mammo.evaluation.paired_runs import p_values
 from monai_mammo.evaluation.result_warnings import result_warnings
 from monai_mammo.evaluation.run_cases import RunCases, RunOptions, read_runs
 from monai_mammo.evaluation.runs import Models, list_runs
-from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES
 from monai_mammo.evaluation.signatures import expand_options
 from monai_mammo.evaluation.study_table import Cell, StudyTable
 from monai_mammo.evaluation.wording import series
+from monai_mammo.stats.intervals import holm
 
 Key = tuple[str, str]  # a model and a test set
-
-FIRST_ROW = "row_before_pairing"
 
 
 def _scored(run: RunCases, names: Sequence[str]) -> Group:
@@ -46,34 +41,18 @@ def _cell(key: Key, groups: Sequence[Group], name: str) -> Cell:
         return Cell(*key, name, float(np.mean(values)), None, float(np.std(values, ddof=1)), values)
 
 
-def _paired(models: Mapping[str, Group]) -> dict[str, ProtocolResult]:
-    """The models' cases in one row order, under the first model's resamples."""
-    first = next(iter(models.values())).settings
-    shared = {"bootstrap": first.bootstrap or DEFAULT_RESAMPLES, "interval": first.interval, "seed": first.seed}
-    tables = [
-        g.pooled.ids.with_columns({FIRST_ROW: (FIRST_ROW, np.arange(len(g.pooled.ids)))}) for g in models.values()
-    ]
-    found = {}
-    for (name, group), table in zip(models.items(), align(tables, ())):
-        if group.settings.level != first.level:
-            raise InputError(
-                f"{name!r} is scored per {group.settings.level}, but the reference per {first.level}, so they cannot "
-                f"be paired. Set {option('level', first.level)} for both."
-            )
-        cases = replace(group.pooled.cases.take(table.raw(FIRST_ROW)), ids=table.without([FIRST_ROW]))
-        found[name] = ProtocolResult(PooledCases(cases, replace(group.settings, **shared)), group.estimates, [], {})
-    return found
-
-
-def _tests(scored: Mapping[Key, Sequence[Group]], reference: str) -> Iterator[tuple[tuple[str, str, str], dict]]:
-    """For each cell of one run whose reference is one run too, the fields that the test adds."""
-    for test_set in dict.fromkeys(test_set for _, test_set in scored):
-        single = {model: runs[0] for (model, own), runs in scored.items() if own == test_set and len(runs) == 1}
-        if reference in single and len(single) > 1:
-            models = _paired({reference: single[reference]} | single)
-            for row in compare_pooled(models, against_first=True).rows:
-                fields = {"difference": 0 - row.difference, "p_value": row.p_value, "p_unadjusted": row.p_unadjusted}
-                yield (row.models[1], test_set, row.measure), fields
+def _with_tests(cells: list[Cell], scored: Mapping[Key, Sequence[Group]], reference: str) -> list[Cell]:
+    """The cells with their p-values, on each test set that the reference has."""
+    found = {cell[:3]: cell for cell in cells}
+    for test_set in (test_set for model, test_set in scored if model == reference):
+        tests = p_values({model: runs for (model, own), runs in scored.items() if own == test_set}, reference)
+        for name in scored[reference, test_set][0].estimates:
+            column = {model: p_value for (model, measure), p_value in tests.items() if measure == name}
+            for model, adjusted in zip(column, holm(np.array(list(column.values()))).tolist()):
+                cell = found[model, test_set, name]
+                difference = cell.value - found[reference, test_set, name].value
+                found[cell[:3]] = cell._replace(difference=difference, p_value=adjusted, p_unadjusted=column[model])
+    return list(found.values())
 
 
 def _by_whom(said: Mapping[Key, Sequence[str]]) -> Iterator[str]:
@@ -137,6 +116,7 @@ def summarize(
             names them: `{model: predictions}`, `{model: [run, ...]}` or `{model: {test_set: predictions or runs}}`.
             In a list that is not inside a dictionary, each item is a model.
         reference: the name of a model. Each other one gets a paired p-value against it, so they need the same cases.
+            Folds are paired in their order.
         digits: how many digits to show after the decimal point.
         caption: the table's title.
         label: the name by which LaTeX refers to the table, such as `"tab:results"`.
@@ -162,8 +142,7 @@ def summarize(
     scored = {key: [_scored(run, names) for run in own] for key, own in read.items()}
     cells = [_cell(key, own, name) for key, own in scored.items() for name in names]
     if reference is not None:
-        tests = dict(_tests(scored, reference := str(reference)))
-        cells = [cell._replace(**tests.get(cell[:3], {})) for cell in cells]
+        cells = _with_tests(cells, scored, reference := str(reference))
     doubts = list(_warnings(scored))
     notes = list(_by_whom({key: _facts(own, runs[0].score_column is not None) for key, own in scored.items()}))
     table = StudyTable(cells, _labels(scored, names), reference, notes, doubts, digits, caption, label)

@@ -111,7 +111,7 @@ def draw(plot: Plot, given: Axes | None) -> Axes:
 
 
 def inline_svg(plot: Plot, name: str) -> tuple[str, list[tuple[str, str, str]]]:
-    """The plot for an HTML page, and its legend's colours, signs and texts, which a page lays out better than a picture.
+    """The plot for an HTML page, and its legend's colours, signs and texts, which the page lays out.
 
     `name` keeps the ids in this plot apart from those in the page's other plots.
     """
@@ -123,4 +123,4 @@ def inline_svg(plot: Plot, name: str) -> tuple[str, list[tuple[str, str, str]]]:
     # Inside HTML, it needs no prologue, fixed size or namespace. The groups' ids would repeat in the next plot.
     svg = re.sub(r'(?s)^.*?<svg [^>]*?(viewBox="[^"]*")[^>]*>', r'<svg \1 role="img">', file.getvalue())
     legend = [(str(line.get_color()), "◆" if line.get_marker() == "D" else "━", text) for line, text in entries]
-    return re.sub(r'<g id="\w+"', "<g", svg), legend
+    return re.sub(r'<g id="[^"]*"', "<g", svg), legend

@@ -86,6 +86,8 @@ def make_plot(
         raise InputError(f"{option('max_false_positives')} is {x_limit!r:.80}. Give a number above 0, such as 4.")
     studies = [each for each in predictions if isinstance(each, ReaderStudy)]
     others = [each for each in predictions if not isinstance(each, ReaderStudy)]
+    if reader_threshold is not None and not studies and isinstance(readers, Mapping | None):
+        raise InputError(f"{option('reader_threshold')} needs the readers' scores. Give {option('readers')} too.")
     runs, series = [], {}
     if others or not studies:
         runs = list_runs(others, *map(options.get, ("names", "models", "runs", "detections")))  # type: ignore[arg-type]

@@ -105,7 +105,7 @@ def _paired_tests(comparison: Comparison) -> Iterator[str]:
     first = next(iter(comparison.models.values()))
     settings, unit = first.settings, layout.resampled_unit(first.pooled)
     yield (
-        f"The models were compared on the same {settings.bootstrap:,} resamples of whole {unit}s (seed {settings.seed})."
+        f"All models were scored on the same {settings.bootstrap:,} resamples of whole {unit}s (seed {settings.seed})."
     )
     if settings.interval == "agresti_coull":
         yield "The variance of the resampled differences gave two-sided t tests and 95% intervals."

@@ -1,0 +1,106 @@
+"""Paired tests of models against a reference, where each model can be one run, several seeds or several folds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monai_mammo.errors import InputError, option
+from monai_mammo.evaluation.comparison import compare_pooled
+from monai_mammo.evaluation.groups import Group, ProtocolResult
+from monai_mammo.evaluation.pairing import align, check_paired
+from monai_mammo.evaluation.pooled import PooledCases
+from monai_mammo.evaluation.resampling import resample_measures
+from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES
+from monai_mammo.stats.intervals import wald_test
+
+FIRST_ROW = "row_before_pairing"
+
+
+def _paired(runs: Sequence[Group]) -> list[PooledCases]:
+    """The runs' cases in one row order and under the first one's resamples. Fail unless they are the same cases."""
+    first = runs[0].settings
+    shared = {"bootstrap": first.bootstrap or DEFAULT_RESAMPLES, "interval": first.interval, "seed": first.seed}
+    tables = [run.pooled.ids for run in runs]
+    numbered = [table.with_columns({FIRST_ROW: (FIRST_ROW, np.arange(len(table)))}) for table in tables]
+    found: list[PooledCases] = []
+    for run, table in zip(runs, align(numbered, ())):
+        if run.settings.level != first.level:
+            raise InputError(
+                f"one model is scored per {run.settings.level} and another per {first.level}, so they cannot be "
+                f"paired. Set {option('level', first.level)} for all."
+            )
+        cases = replace(run.pooled.cases.take(table.raw(FIRST_ROW)), ids=table.without([FIRST_ROW]))
+        found.append(PooledCases(cases, replace(run.settings, **shared)))  # type: ignore[arg-type]
+        check_paired(found[0], found[-1])
+    return found
+
+
+def _count_folds(runs: Sequence[Group]) -> int:
+    """How many different sets of cases these runs have."""
+    folds: list[Group] = []
+    for run in runs:
+        if not any(_same_cases(fold, run) for fold in folds):
+            folds.append(run)
+    return len(folds)
+
+
+def _same_cases(first: Group, second: Group) -> bool:
+    try:
+        return len(first.pooled.ids) == len(second.pooled.ids) and bool(_paired([first, second]))
+    except InputError:
+        return False
+
+
+def _values(runs: Sequence[Group], name: str) -> np.ndarray:
+    return np.array([run[name] if run.estimates[name].defined else np.nan for run in runs])
+
+
+def _over_seeds(model: Sequence[Group], reference: Sequence[Group]) -> Iterator[tuple[str, float]]:
+    """A t test of the difference in means. Its variance comes from the patients and from each side's runs."""
+    names = list(model[0].estimates)
+    resamples = resample_measures(_paired([*reference, *model]), names)
+    for name in names:
+        values = np.array([each[name].values for each in resamples])
+        differences = values[len(reference) :].mean(axis=0) - values[: len(reference)].mean(axis=0)
+        sides = [_values(runs, name) for runs in (model, reference)]
+        parts = [(side.var(ddof=1) / len(side), len(side) - 1.0) for side in sides if len(side) > 1]
+        if len(defined := differences[np.isfinite(differences)]) < 2:
+            yield name, np.nan
+            continue
+        parts.append((defined.var(ddof=1), max(resamples[0][name].clusters - 1, 1)))
+        variance = sum(part for part, _ in parts)
+        degrees = variance**2 / sum(part**2 / own for part, own in parts) if variance else np.inf  # Satterthwaite's
+        yield name, wald_test(sides[0].mean() - sides[1].mean(), variance, degrees).p_value
+
+
+def _over_folds(model: Sequence[Group], reference: Sequence[Group], folds: int) -> Iterator[tuple[str, float]]:
+    """Nadeau and Bengio's corrected paired t test, which allows for the training cases that the folds share."""
+    if len(model) != len(reference):
+        raise InputError(
+            f"the reference has {len(reference)} runs on different cases, but another model has {len(model)}, so they "
+            "cannot be paired. Give every model the same folds, in the same order."
+        )
+    for pair in zip(reference, model):
+        _paired(pair)
+    for name in model[0].estimates:
+        differences = _values(model, name) - _values(reference, name)
+        variance = differences.var(ddof=1) * (1 / len(differences) + 1 / (folds - 1))
+        yield name, wald_test(differences.mean(), variance, len(differences) - 1).p_value
+
+
+def p_values(models: Mapping[str, Sequence[Group]], reference: str) -> dict[tuple[str, str], float]:
+    """The two-sided p-value against the reference, by model and measure. The models are all on one test set."""
+    base, found = models[reference], {}
+    single = {name: runs[0] for name, runs in ({reference: base} | dict(models)).items() if len(runs) == len(base) == 1}
+    if len(single) > 1:
+        cases = _paired(list(single.values()))
+        scored = {name: ProtocolResult(own, run.estimates, [], {}) for (name, run), own in zip(single.items(), cases)}
+        found = {(row.models[1], row.measure): row.p_unadjusted for row in compare_pooled(scored, True).rows}
+    folds = _count_folds(base)
+    with np.errstate(invalid="ignore"):  # a user's measure can be infinite
+        for name, runs in models.items():
+            if name != reference and name not in single:
+                tests = _over_seeds(runs, base) if folds == 1 else _over_folds(runs, base, folds)
+                found |= {(name, measure): p_value for measure, p_value in tests}
+    return found

@@ -1,0 +1,198 @@
+import io
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import monai_mammo as mm
+from monai_mammo.cli import main
+from monai_mammo.report.output import save
+from tests.paper.models import auc, model, wide
+from tests.report.cases import boxes, classes
+
+A, B = model(), model(0.5, 1)
+NAMES = ["_a & b 50% #1", r"$x^2$ \input{none}", "=1+1", "(new) α--β <|>", '[1] *ü* ~"q"', "`x` ≥ 2"]
+
+
+def values(table):
+    return {(cell.model, cell.test_set): cell.value for cell in table.cells}
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, table in {"a": A, "b": B, "seed0": model(seed=5), "seed1": model(seed=6), "wide": wide()}.items():
+        table.to_csv(f"{name}.csv", index=False)
+    for name, table in ("a", A), ("b", B):
+        save(mm.evaluate(table), name)
+
+
+FORMS = {
+    "tables": lambda: mm.summarize({"a": A, "b": B}),
+    "dictionaries": lambda: mm.summarize({"a": A.to_dict("list"), "b": B.to_dict("records")}),
+    "results": lambda: mm.summarize({"a": mm.evaluate(A, "yaqub2023"), "b": mm.evaluate(B, bootstrap=2000)}),
+    "named files": lambda: mm.summarize({"a": "a.csv", "b": ["b.csv"]}),
+    "a list of files": lambda: mm.summarize(["a.csv", "b.csv"]),
+    "arguments": lambda: mm.summarize(A, mm.evaluate(B), names=["a", "b"]),
+    "folders": lambda: mm.summarize("a", "b"),
+    "stored files": lambda: mm.summarize("a/predictions.csv", "b/predictions.csv"),
+    "a wide file": lambda: mm.summarize("wide.csv", models="AI_*", names=["a", "b"]),
+    "a comparison": lambda: mm.summarize(mm.compare(A, B, names=["a", "b"])),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_numbers_of_evaluate(files, form):
+    table = FORMS[form]()
+    assert values(table) == pytest.approx({("a", ""): auc(A), ("b", ""): auc(B)})
+    low, high = mm.evaluate(A, bootstrap=2000).interval("auc")
+    assert re.search(rf"a +{auc(A):.3f} \({low:.3f}–{high:.3f}\)", str(table))
+
+
+@pytest.mark.parametrize("folds", [False, True])
+def test_runs_give_a_mean_and_sd_and_are_never_pooled(folds):
+    runs = [model(seed=i, test_set=i * folds) for i in range(3)]
+    each = list(map(auc, runs))
+    long = pd.concat(run.assign(seed=i) for i, run in enumerate(runs))
+    for table in mm.summarize({"model": runs}), mm.summarize(long, runs="seed"):
+        cell = table.cell("model")
+        assert (cell.value, cell.sd, *cell.runs) == pytest.approx((np.mean(each), np.std(each, ddof=1), *each))
+        assert cell.interval is None and f"{cell.value:.3f} ± {cell.sd:.3f}" in str(table)
+
+
+def test_a_run_without_a_value_is_not_dropped_from_the_mean():
+    with pytest.warns(mm.MammoWarning, match="only one class"):
+        assert mm.summarize({"a": [A, A[~A.label]]}).cell("a").text() == "undefined"
+
+
+def test_test_sets_and_subgroups_are_columns():
+    other = model(test_set=1)
+    table = mm.summarize({"a": {"x": A, "y": other}, "b": {"x": B}}, bootstrap=0)
+    assert values(table) == pytest.approx({("a", "x"): auc(A), ("a", "y"): auc(other), ("b", "x"): auc(B)})
+    assert table.grids()[0].rows[1] == ("b", f"{auc(B):.3f}", "")
+    sites = mm.summarize(A.assign(site=A.patient_id % 2), by="site", bootstrap=0)
+    assert sites.test_sets == ["All", "site 0", "site 1"]
+    assert sites.cell("model", "site 1").value == pytest.approx(auc(A[A.patient_id % 2 == 1]))
+
+
+def test_options_apply_to_results_too():
+    expected = mm.evaluate(A, level="patient", threshold=0.3, interval="bca", bootstrap=200)
+    table = mm.summarize(mm.evaluate(A), measures="f1", level="patient", threshold=0.3, interval="bca", bootstrap=200)
+    assert table.cells[0][3:5] == (expected["f1"], expected.interval("f1"))
+
+
+def test_other_kinds_of_model_show_their_main_measure():
+    result = mm.evaluate(classes())
+    assert mm.summarize(classes(), bootstrap=0).cells[0][2:4] == (result.primary, result[result.primary])
+    images, tables = boxes()
+    result = mm.evaluate(images, **tables)
+    detectors = {"all": tables["detections"], "few": tables["detections"][20:]}
+    table = mm.summarize(images, detections=detectors, lesions=tables["lesions"], reference="all", bootstrap=200)
+    assert table.cell("all")[2:4] == (result.primary, result[result.primary])
+    assert table.cell("few").p_value < 0.01
+
+
+def test_p_values_are_those_of_compare_in_any_row_order():
+    third = model(1.2, 2)
+    expected = mm.compare(A, B, third, names=list("abc"), against_first=True, measures="auc")
+    table = mm.summarize({"b": B[::-1], "a": mm.evaluate(A), "c": third}, reference="a")
+    for name in "bc":
+        row = expected["auc", "a", name]
+        assert table.cell(name)[-3:] == pytest.approx((-row.difference, row.p_value, row.p_unadjusted))
+    assert table.cell("a").p_value is None
+
+
+def test_repeating_a_run_adds_no_evidence_and_spread_between_seeds_takes_some_away():
+    near = model(1.1, 2)
+    once = mm.summarize({"a": A, "b": near}, reference="a").cell("b").p_value
+    assert mm.summarize({"a": [A] * 5, "b": [near] * 5}, reference="a").cell("b").p_value == pytest.approx(once)
+    assert mm.summarize({"a": model(3), "b": [model(3.5, 1), model(0, 2)]}, reference="a").cell("b").p_value > 0.3
+
+
+def test_folds_get_the_corrected_paired_t_test():
+    a, b = ([model(skill, 10 * seed + i, test_set=i) for i in range(4)] for seed, skill in enumerate((1.5, 1)))
+    t = stats.ttest_rel(list(map(auc, b)), list(map(auc, a))).statistic * (1 / 4 / (1 / 4 + 1 / 3)) ** 0.5
+    table = mm.summarize({"a": a, "b": b}, reference="a")
+    assert table.cell("b").p_value == pytest.approx(2 * stats.t.sf(abs(t), 3))
+    with pytest.raises(mm.InputError, match="different cases"):
+        mm.summarize({"a": a, "b": b[::-1]}, reference="a")
+
+
+def test_models_on_different_cases_are_not_compared_silently():
+    with pytest.warns(mm.MammoWarning, match="scored on different cases"):
+        mm.summarize({"a": A, "b": B[:100]}, bootstrap=0)
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "message"),
+    [
+        ({}, {}, "no models"),
+        ({"a": []}, {}, "empty list of runs"),
+        ({"a": {"x": {"y": A}}}, {}, "one run is needed"),
+        (A.score.to_numpy(), {}, "cannot read a ndarray"),
+        ({"a": A, "b": B}, {"reference": "c"}, "unknown reference model"),
+        ({"a": A, "b": B[:100]}, {"reference": "a"}, "different cases"),
+        ({"a": A, "b": B.assign(score=np.nan)}, {}, "^b, row 0"),
+        ({"a": A, "b": classes()}, {}, "but auc is a measure of two"),
+        (wide(), {"columns": {"score": ["AI_a", "AI_b"]}}, "models or classes"),
+        (wide(), {"models": "CAD*"}, "CAD"),
+        (mm.evaluate(A), {"positive_class": 0}, "is for reading tables"),
+        ([A, B], {"names": ["a", "a"]}, "a name of its own"),
+        (A, {"measure": "auc"}, "Did you mean 'measures'"),
+        (A, {"digits": -1}, "whole number"),
+        (A, {"label": "a}b"}, "as a label"),
+    ],
+)
+def test_what_cannot_be_summarized_is_refused(given, options, message):
+    with pytest.raises(mm.InputError, match=message):
+        mm.summarize(given, bootstrap=10, **options)
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    models = {name: {NAMES[0]: [A, B] if i else A, NAMES[3]: model(seed=i)} for i, name in enumerate(NAMES)}
+    return mm.summarize(models, reference=NAMES[0], measures="mcc", caption=NAMES[1], bootstrap=20)
+
+
+def test_names_stay_text_and_csv_keeps_every_digit(awkward):
+    rows = pd.read_csv(io.StringIO(awkward.to_csv()), float_precision="round_trip")
+    assert rows.model[4] == "'=1+1" and rows.value.tolist() == [cell.value for cell in awkward.cells]
+    lines = [line for line in awkward.to_markdown().splitlines() if line.startswith("| ")]
+    assert {len(re.findall(r"(?<!\\)\|", line)) for line in lines} == {7}
+    assert json.loads(json.dumps(awkward.to_dict(), allow_nan=False))["cells"][0]["model"] == NAMES[0]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
+def test_the_latex_compiles(awkward, tmp_path):
+    body = awkward.to_latex(label="tab:main_results", digits=2)
+    assert r"\label{tab:main_results}" in body and re.search(r"& 0\.\d\d \(0\.\d\d--0\.\d\d\)", body)
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "t.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout[-1000:]
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("a.csv b.csv", [["a", "", 1], ["b", "", 1]]),
+        ("ours@x=seed*.csv ViT-B/16@x=a.csv ViT-B/16@x=b.csv", [["ours", "x", 2], ["ViT-B/16", "x", 2]]),
+        ("wide.csv --models AI_*", [["AI_a", "", 1], ["AI_b", "", 1]]),
+        ("x=wide.csv y=wide.csv --models AI_b", [["AI_b", "x", 1], ["AI_b", "y", 1]]),
+        ("wide.csv --score-column AI_b --score-column AI_a", [["AI_b", "", 1], ["AI_a", "", 1]]),
+    ],
+)
+def test_the_command(files, capsys, words, expected):
+    assert main(["table", *words.split(), "--format", "csv"]) == 0
+    rows = pd.read_csv(io.StringIO(capsys.readouterr().out), keep_default_na=False)
+    assert rows[["model", "test_set", "runs"]].to_numpy().tolist() == expected
+
+
+def test_the_nyu_models(data):
+    table = mm.summarize(data / "predictions/nyu_reader_study.csv", models="AI_*", columns={"study_id": "case_ID"})
+    assert len(table.models) == 7 and table.cells[0].value == pytest.approx(0.881174, abs=1e-6)
