@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from monai_mammo.errors import InputError, column_option, option
+from monai_mammo.errors import InputError, column_option, option, unknown
 from monai_mammo.evaluation import selection
 from monai_mammo.evaluation.from_table.api import EvaluateOptions
 from monai_mammo.evaluation.from_table.matching import box_sources
-from monai_mammo.evaluation.from_table.model import read_models, split_options
+from monai_mammo.evaluation.from_table.model import TableOptions, read_models, split_options
 from monai_mammo.evaluation.from_table.roles import Columns
 from monai_mammo.evaluation.groups import ProtocolResult, subgroup_rows
 from monai_mammo.evaluation.kinds.boxes import Hit
 from monai_mammo.evaluation.pooled import PooledCases
-from monai_mammo.evaluation.protocols import Plan, Protocols, make_plan
+from monai_mammo.evaluation.protocols import Plan, Protocol, Protocols, make_plan
 from monai_mammo.evaluation.resampling import Estimate, estimates
 from monai_mammo.evaluation.result import Result
-from monai_mammo.evaluation.runs import Models, Run
+from monai_mammo.evaluation.runs import ListingOptions, Run
 from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES, Settings, checked
 from monai_mammo.tables import TableSource
 
@@ -24,28 +24,19 @@ from monai_mammo.tables import TableSource
 LATE_SETTINGS = ("threshold", "level", "pooling", "bootstrap", "interval", "seed", "by")
 
 
-class RunOptions(EvaluateOptions, total=False):
+class RunOptions(ListingOptions, EvaluateOptions, total=False):
     """The options for reading and scoring several models.
 
     Attributes:
-        names: what to call the models. By default their keys, files or columns name them.
-        models: in a table with one score column per model, those columns. `*` stands for any text, as in `"AI_*"`.
-            Several such tables are several test sets.
-        runs: in a table that holds several seeds or folds, the column that distinguishes them.
         protocol: as for `evaluate`.
         columns: as for `evaluate`.
-        detections: as for `evaluate`; or a list or a dictionary of such tables, with one for each model.
         lesions: as for `evaluate`.
         hit: as for `evaluate`.
         iou: as for `evaluate`.
     """
 
-    names: Sequence[str] | None
-    models: str | Sequence[str] | None
-    runs: str | None
     protocol: Protocols
     columns: Columns | None
-    detections: Models | None
     lesions: TableSource | None
     hit: Hit | None
     iou: float | None
@@ -72,7 +63,7 @@ class RunCases(NamedTuple):
         return self._replace(pooled=PooledCases(self.pooled.cases, settings), known={})
 
 
-def _measures(pooled: PooledCases, protocols: Sequence, by_default: bool) -> list[str]:
+def _measures(pooled: PooledCases, protocols: Sequence[Protocol], by_default: bool) -> list[str]:
     """Those that were named. By default only the main one, which is the AUC for a binary classifier."""
     if not by_default or protocols[0].strict:
         return list(dict.fromkeys(name for protocol in protocols for name in protocol.measures))
@@ -94,7 +85,9 @@ def _from_result(run: Run, plan: Plan, late: Mapping[str, object]) -> RunCases:
     return found._replace(measures=_measures(found.pooled, protocols, plan.by_default))
 
 
-def _from_tables(runs: Sequence[Run], plan: Plan, settings: Settings, options: RunOptions) -> Iterator[RunCases]:
+def _from_tables(
+    runs: Sequence[Run], plan: Plan, settings: Settings, layout: TableOptions, options: RunOptions
+) -> Iterator[RunCases]:
     columns, iou = options.get("columns") or {}, options.get("iou")
     if isinstance(columns, Mapping) and isinstance(scores := columns.get("score"), list | tuple):
         raise InputError(
@@ -104,7 +97,7 @@ def _from_tables(runs: Sequence[Run], plan: Plan, settings: Settings, options: R
     own = [{**columns, "score": run.score_column} if run.score_column else columns for run in runs]
     rule = options.get("hit") or "centre", 0.5 if iou is None else iou
     boxes = [box_sources(run.detections, options.get("lesions"), *rule) for run in runs]
-    read = read_models([run.source for run in runs], plan, own, split_options(options)[0], boxes)  # type: ignore[misc]
+    read = read_models([run.source for run in runs], plan, own, layout, boxes)  # type: ignore[misc]
     for run, model in zip(runs, read):
         if model.table.source == "cases":
             model = replace(model, table=replace(model.table, source=run.name))
@@ -127,8 +120,10 @@ def _with_subgroups(whole: RunCases) -> Iterator[RunCases]:
 
 def read_runs(runs: Sequence[Run], options: RunOptions) -> dict[tuple[str, str], list[RunCases]]:
     """The runs' cases, by model and test set. There are 2,000 resamples by default."""
-    ours = RunOptions.__annotations__.keys() - EvaluateOptions.__annotations__.keys()
-    scoring = {name: value for name, value in split_options(options)[1].items() if name not in ours}
+    for name in options.keys() - RunOptions.__annotations__.keys():
+        raise unknown("option", name, RunOptions.__annotations__)
+    shared = {name: value for name, value in options.items() if name in EvaluateOptions.__annotations__}
+    layout, scoring = split_options(cast(EvaluateOptions, shared))
     plan = make_plan(options.get("protocol"), **scoring)
     if len(plan.steps) > 1:
         raise InputError("these protocols score the cases in different ways. Use one at a time.")
@@ -138,7 +133,7 @@ def read_runs(runs: Sequence[Run], options: RunOptions) -> dict[tuple[str, str],
     for name in () if tables else options.keys() - {*LATE_SETTINGS, "names", "protocol", "measures", "hit"}:
         if options.get(name) not in (None, {}) and options.get(name) is not False:
             raise InputError(f"{option(name)} is for reading tables, but these are results. Give it to evaluate.")
-    read = _from_tables(tables, plan, settings, options)
+    read = _from_tables(tables, plan, settings, layout, options)
     late = {name: value for name, value in given.items() if name in LATE_SETTINGS}
     found: dict[tuple[str, str], list[RunCases]] = {}
     for run in runs:

@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple, TypeAlias, Union
 
+from typing_extensions import TypedDict
+
 from monai_mammo.errors import InputError, listing, option
 from monai_mammo.evaluation.differences import Comparison
 from monai_mammo.evaluation.from_table.api import FrocCurve
@@ -22,6 +24,23 @@ Models: TypeAlias = Union[Source, Comparison, Sequence["Models"], Mapping[str, "
 
 MAX_RUNS = 2000
 FORMS = "Give tables or results, as in {'A': 'a.csv', 'B': ['b_seed0.csv', 'b_seed1.csv']} or {'A': {'test': result}}."
+
+
+class ListingOptions(TypedDict, total=False):
+    """The options that say which models and runs there are.
+
+    Attributes:
+        names: what to call the models. By default their keys, files or columns name them.
+        models: in a table with one score column per model, those columns. `*` stands for any text, as in `"AI_*"`.
+            Several such tables are several test sets.
+        runs: in a table that holds several seeds or folds, the column that distinguishes them.
+        detections: as for `evaluate`; or a list or a dictionary of such tables, with one for each model.
+    """
+
+    names: Sequence[str] | None
+    models: str | Sequence[str] | None
+    runs: str | None
+    detections: Models | None
 
 
 class Run(NamedTuple):
@@ -156,14 +175,8 @@ def _with_detections(runs: list[Run], detections: Models) -> list[Run]:
     return [run._replace(detections=each) for run, (_, each) in zip(runs, found)]  # type: ignore[arg-type]
 
 
-def list_runs(
-    given: Sequence[Models],
-    names: Sequence[str] | None = None,
-    models: str | Sequence[str] | None = None,
-    runs: str | None = None,
-    detections: Models | None = None,
-) -> list[Run]:
-    """The runs in what the user gave, in that order. The arguments are those of `summarize`."""
+def list_runs(given: Sequence[Models], options: ListingOptions) -> list[Run]:
+    """The runs in what the user gave, in that order."""
     named = _named(given)
     if not named:
         raise InputError(f"there are no models. {FORMS}")
@@ -173,13 +186,13 @@ def list_runs(
     for name, value in named:
         test_sets: Mapping = value if _is_named(value) else {"": value}  # type: ignore[assignment]
         found += [Run(name, str(test), each) for test, own in test_sets.items() for each in _sources(own, name)]
-    if models is not None:  # then the columns are the models, and each table is a test set
+    if (models := options.get("models")) is not None:  # then the columns are the models, and each table is a test set
         tables = [run._replace(test_set=run.test_set or run.model * (len(named) > 1)) for run in found]
         found = [each for run in tables for each in column_runs(run, models, "models")]
-    if runs is not None:
+    if (runs := options.get("runs")) is not None:
         found = [each for run in found for each in _split(run, runs)]
-    if detections is not None:
+    if (detections := options.get("detections")) is not None:
         found = _with_detections(found, detections)
     if not 0 < len(found) <= MAX_RUNS:
         raise InputError(f"there are {len(found):,} sets of predictions. Give 1 to {MAX_RUNS:,}.")
-    return found if names is None else _renamed(found, names)
+    return found if (names := options.get("names")) is None else _renamed(found, names)

@@ -132,7 +132,7 @@ def summarize(
         >>> table.cell("ours").text(), table.cell("theirs").value
         ('0.875 ± 0.177', 0.75)
     """
-    runs = list_runs(predictions, *(options.get(name) for name in ("names", "models", "runs", "detections")))  # type: ignore[arg-type]
+    runs = list_runs(predictions, options)
     if any(isinstance(run.source, FrocCurve) for run in runs):
         raise InputError("a FROC curve has no patients to resample. Give the tables of boxes, or evaluate's result.")
     if reference is not None and str(reference) not in (models := dict.fromkeys(run.model for run in runs)):

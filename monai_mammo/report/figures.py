@@ -90,7 +90,7 @@ def make_plot(
         raise InputError(f"{option('reader_threshold')} needs the readers' scores. Give {option('readers')} too.")
     runs, series = [], {}
     if others or not studies:
-        runs = list_runs(others, *map(options.get, ("names", "models", "runs", "detections")))  # type: ignore[arg-type]
+        runs = list_runs(others, options)
         series |= _series(runs, options)
     for study in studies:
         resampling = checked({name: options.get(name) for name in ("bootstrap", "interval", "seed")})
