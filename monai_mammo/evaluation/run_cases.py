@@ -97,7 +97,7 @@ def _from_tables(
     own = [{**columns, "score": run.score_column} if run.score_column else columns for run in runs]
     rule = options.get("hit") or "centre", 0.5 if iou is None else iou
     boxes = [box_sources(run.detections, options.get("lesions"), *rule) for run in runs]
-    read = read_models([run.source for run in runs], plan, own, layout, boxes)  # type: ignore[misc]
+    read = read_models([run.source for run in runs], plan, own, layout, boxes)
     for run, model in zip(runs, read):
         if model.table.source == "cases":
             model = replace(model, table=replace(model.table, source=run.name))

@@ -146,7 +146,7 @@ def _table(run: Run, patterns: Sequence[str], name: str) -> Table:
         )
 
     need = Need(fits, listing(map(repr, patterns)), f"Check {option(name)}.")
-    return read_table(run.source, [need], run.name)  # type: ignore[arg-type]
+    return read_table(run.source, [need], run.name)
 
 
 def column_runs(run: Run, patterns: str | Sequence[str], name: str) -> Iterator[Run]:
@@ -166,13 +166,13 @@ def _with_detections(runs: list[Run], detections: Models) -> list[Run]:
     """One table of images serves several detectors. Otherwise each run has its own table of detections."""
     found = [(name, each) for name, value in _named([detections]) for each in _sources(value, name)]
     if len(runs) == 1:
-        return [runs[0]._replace(model=name, detections=each) for name, each in found]  # type: ignore[arg-type]
+        return [runs[0]._replace(model=name, detections=each) for name, each in found]
     if len(found) != len(runs):
         raise InputError(
             f"{option('detections')} has {len(found)} tables for {len(runs)} tables of images. Give one for each, or "
             "give only one table of images."
         )
-    return [run._replace(detections=each) for run, (_, each) in zip(runs, found)]  # type: ignore[arg-type]
+    return [run._replace(detections=each) for run, (_, each) in zip(runs, found)]
 
 
 def list_runs(given: Sequence[Models], options: ListingOptions) -> list[Run]:

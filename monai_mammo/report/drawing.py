@@ -56,8 +56,8 @@ def _draw_curve(ax: Axes, curve: Curve, plot: Plot) -> Line2D:
         ax.vlines(*curve.band, color=colour, linewidth=1, alpha=0.6)
     elif curve.band:
         ax.fill_between(*curve.band, color=colour, alpha=0.15, linewidth=0, zorder=1)
-    style = LINES[curve.style] | {"linestyle": DASHES[(curve.colour or 0) // len(COLOURS) % len(DASHES)]}
-    dots = {"marker": "o", "markersize": 4} if binned else {}
+    style: dict = LINES[curve.style] | {"linestyle": DASHES[(curve.colour or 0) // len(COLOURS) % len(DASHES)]}
+    dots: dict = {"marker": "o", "markersize": 4} if binned else {}
     return ax.plot(*((x, y) if binned else _thinned(x, y, plot.x_limit)), color=colour, **style, **dots)[0]
 
 

@@ -78,7 +78,7 @@ def make_plot(
     **given: Unpack[PlotOptions],
 ) -> Plot:
     """What the four public functions and the command share."""
-    ax, path, bands = (given.pop(name, None) for name in ("ax", "path", "bands"))
+    ax, path, bands = given.pop("ax", None), given.pop("path", None), given.pop("bands", None)
     options = cast(RunOptions, given)
     if path is not None:
         check_figure_path(path)
@@ -88,7 +88,8 @@ def make_plot(
     others = [each for each in predictions if not isinstance(each, ReaderStudy)]
     if reader_threshold is not None and not studies and isinstance(readers, Mapping | None):
         raise InputError(f"{option('reader_threshold')} needs the readers' scores. Give {option('readers')} too.")
-    runs, series = [], {}
+    runs: list[Run] = []
+    series: dict[str, Sequence[RunCases] | FrocCurve] = {}
     if others or not studies:
         runs = list_runs(others, options)
         series |= _series(runs, options)

@@ -26,7 +26,7 @@ METADATA = {
     "png": {"Software": CREATOR},
 }
 # Journals refuse PDF's Type 3 fonts, and text that stays text can be edited.
-SAVING = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": CREATOR}
+SAVING: dict = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": CREATOR}
 
 
 class Curve(NamedTuple):
