@@ -35,6 +35,13 @@ def test_only_the_inverse_of_a_view_is_a_negative(change):
         assert looks_negative(change(1 - image)) and not looks_negative(change(image))
 
 
+@pytest.mark.parametrize("name", PHANTOMS)
+@pytest.mark.parametrize("gamma", [1, 1.5])
+def test_the_inverse_of_a_phantom_is_a_negative_however_faint_its_fat(name, gamma):
+    image = PHANTOMS[name] ** gamma
+    assert looks_negative(1 - image) and not looks_negative(image)
+
+
 def test_a_negative_file_with_black_padding_is_prepared_like_its_positive(tmp_path):
     view = cv2.convertScaleAbs(next(views()).image, alpha=255)
     view = view[:, : np.flatnonzero(view[256]).max() + 20]
@@ -47,6 +54,13 @@ def test_a_negative_file_with_black_padding_is_prepared_like_its_positive(tmp_pa
 def test_a_black_background_inside_a_white_frame_is_no_negative():
     for image in PHANTOMS.values():
         assert not looks_negative(cv2.circle(image.copy(), (256, 256), 340, 1.0, 160))
+
+
+@pytest.mark.parametrize("degrees", [-25, 10, 20])
+def test_the_white_corners_of_a_rotated_picture_are_no_background(degrees):
+    tissue = cv2.resize(next(views()).image[200:300, 20:120], (128, 128))
+    turn = cv2.getRotationMatrix2D((64, 64), degrees, 1)
+    assert not looks_negative(cv2.warpAffine(tissue, turn, (128, 128), borderValue=1))
 
 
 def no_views():
