@@ -94,11 +94,10 @@ def test_tiff_variants(tmp_path):
         load_image(path)
 
 
-@pytest.mark.parametrize(("name", "mode", "cause"), [("a.tif", "F", "float32"), ("a.jpg", "CMYK", "CMYK")])
-def test_other_kinds_of_pixel_are_refused(tmp_path, name, mode, cause):
-    Image.fromarray(levels(255)).convert(mode).save(tmp_path / name)
-    with pytest.raises(InputError, match=cause):
-        load_image(tmp_path / name)
+def test_cmyk_is_refused(tmp_path):
+    Image.fromarray(levels(255)).convert("CMYK").save(tmp_path / "a.jpg")
+    with pytest.raises(InputError, match="CMYK"):
+        load_image(tmp_path / "a.jpg")
 
 
 def tissue(white, shape=(200, 160)):
@@ -110,7 +109,9 @@ def tissue(white, shape=(200, 160)):
 
 @pytest.mark.parametrize("kind", ["png", "tif"])
 @pytest.mark.parametrize("white", [1023, 4095, 16383])
-@pytest.mark.parametrize("mark", ["one past white", "saturated", "hot pixels", "text", "smooth text", "padding"])
+@pytest.mark.parametrize(
+    "mark", ["one past white", "saturated", "hot pixels", "hot line", "text", "smooth text", "padding"]
+)
 def test_marks_above_the_depth_leave_the_tissue_unchanged(tmp_path, kind, white, mark):
     clean = tissue(white)
     pixels = clean.copy()
@@ -120,6 +121,8 @@ def test_marks_above_the_depth_leave_the_tissue_unchanged(tmp_path, kind, white,
         pixels[5:30, 120:150] = white + 1
     elif mark == "hot pixels":
         pixels[10:100:10, 150] = np.linspace(white + 9, 60000, 9)
+    elif mark == "hot line":
+        pixels[:, 150] = 2 * white
     elif mark == "padding":
         pixels[:, 130:] = 65535
     else:
@@ -131,8 +134,26 @@ def test_marks_above_the_depth_leave_the_tissue_unchanged(tmp_path, kind, white,
     assert np.allclose(image[:, :80], clean[:, :80] / white) and image.max() == 1
 
 
+@pytest.mark.parametrize("ink", [8191, 16383, 60000, 65280])
+def test_text_of_any_brightness_leaves_the_tissue_unchanged(tmp_path, ink):
+    clean = cv2.resize(tissue(4095), (800, 1000))
+    text = cv2.putText(np.zeros(clean.shape, np.uint8), "L MLO", (560, 80), cv2.FONT_HERSHEY_SIMPLEX, 2, 255, 3)
+    cv2.imwrite(str(tmp_path / "a.png"), np.maximum(clean, text * np.uint16(ink // 255)))
+    assert np.allclose(load_image(tmp_path / "a.png")[text == 0], clean[text == 0] / 4095)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int16", "float32"])
+def test_a_tiff_of_whole_numbers_loads_in_any_type(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "a.tif", levels(4095).astype(dtype))
+    assert load_image(tmp_path / "a.tif") == approx(levels(4095) / 4095)
+    tifffile.imwrite(tmp_path / "a.tif", (levels(4095) - 1.5).astype(dtype))
+    with pytest.raises(InputError, match=f"{dtype}. Save it with whole numbers"):
+        load_image(tmp_path / "a.tif")
+
+
 def test_a_small_bright_lesion_is_tissue_and_sets_the_depth(tmp_path):
-    pixels = cv2.circle(tissue(16383), (40, 100), 2, 60000, -1)
+    pixels = tissue(16383)
+    pixels = np.maximum(pixels, cv2.GaussianBlur(cv2.circle(0 * pixels, (40, 100), 3, 60000, -1), (0, 0), 2))
     cv2.imwrite(str(tmp_path / "a.png"), pixels)
     assert np.allclose(load_image(tmp_path / "a.png"), pixels / 65535)
     assert np.allclose(load_image(tmp_path / "a.png", ReadOptions(bits=14)), np.minimum(pixels / 16383, 1))

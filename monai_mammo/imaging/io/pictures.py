@@ -20,10 +20,7 @@ def read_picture(file: mmap, options: ReadOptions, threads: int) -> DecodedImage
     if options.voi in ("table", "window"):
         raise InputError(f'voi="{options.voi}" was asked for, but only DICOM files have one. Use voi="auto".')
     stored = read_stored(file, options.frame, threads)
-    if stored.pixels.dtype == bool:
-        stored = replace(stored, pixels=stored.pixels.astype(np.uint8))
-    if stored.pixels.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"its pixels are {stored.pixels.dtype}. Save it with unsigned values of 8 or 16 bits.")
+    stored = replace(stored, pixels=_unsigned(stored.pixels))
     pixels = _mask_values(stored, options.keep_classes) if options.mask else _gray(stored.pixels)
     pixels = upright(pixels, stored.facts.orientation)
 
@@ -42,6 +39,17 @@ def read_picture(file: mmap, options: ReadOptions, threads: int) -> DecodedImage
         )
     facts = replace(stored.facts, voi=voi, inverted=bool(inverted))
     return DecodedImage(pixels, 1 - table if inverted else table, facts, lossy=stored.lossy)
+
+
+def _unsigned(pixels: np.ndarray) -> np.ndarray:
+    """Pixels as uint8 or uint16. A TIFF file that was saved from an array may hold such values in any type."""
+    if pixels.dtype in (np.uint8, np.uint16):
+        return pixels
+    with np.errstate(invalid="ignore"):  # a value that does not fit fails the comparison below
+        whole = pixels.astype(np.uint8 if pixels.dtype == bool else np.uint16)
+    if not np.array_equal(whole, pixels):
+        raise InputError(f"its pixels are {pixels.dtype}. Save it with whole numbers from 0 to 65535.")
+    return whole
 
 
 @lru_cache(16)
