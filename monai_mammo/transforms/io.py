@@ -17,8 +17,8 @@ from monai_mammo.imaging.io.decoded import DecodedImage, Facts, ReadOptions
 from monai_mammo.imaging.io.load import read_image
 from monai_mammo.imaging.io.mask_files import MaskOptions
 from monai_mammo.transforms.box_record import current_boxes, record_boxes
-from monai_mammo.transforms.keys import BOX_KEY, ImagesAndMasks, Item, Roles, is_mask
-from monai_mammo.transforms.overlay import needs_swap, overlay
+from monai_mammo.transforms.keys import BOX_KEY, ImagesAndMasks, Item, Roles
+from monai_mammo.transforms.overlay import check_stock_masks, overlay
 from monai_mammo.transforms.tensors import Pixels, TensorImage, threads
 
 Voi = Literal["auto", "table", "window", "none", "minmax"]
@@ -120,16 +120,6 @@ class LoadMammogram(Transform):
                 opened[key] = self.open_mask(data[key], opened.get(roles.source))
             else:
                 opened[key] = self.open(data[key], preview)
-        for key, value in data.items():
-            # A mask that MONAI has loaded may never meet another of our transforms, so this is the time to check it.
-            if (
-                first
-                and key not in opened
-                and isinstance(value, MetaTensor)
-                and is_mask(key, value)
-                and value.ndim == 3
-            ):
-                needs_swap(TensorImage.of(value), opened[roles.source])
         return opened
 
     def _wrap(self, image: DecodedImage, name: str, is_mask: bool) -> TensorImage:
@@ -241,6 +231,7 @@ class LoadMammogramd(ImagesAndMasks):
                 with contextlib.suppress(InputError):  # loading needs no boxes, so a step that does will report this
                     boxes[key] = current_boxes(data[key], opened[roles.source])
             record_boxes(out[roles.source], boxes, data)
+        check_stock_masks(out)
         return out
 
 

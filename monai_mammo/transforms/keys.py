@@ -88,7 +88,7 @@ class ImagesAndMasks(MapTransform):
         """Ask about a key that counts as an image, but has the pixels of a mask while the others do not."""
         if self.mask_keys is not None or len(images) < 2:
             return
-        flat = [key for key, image in images.items() if _has_few_values(image)]
+        flat = [key for key, image in images.items() if _could_be_mask(image)]
         if 0 < len(flat) < len(images):
             raise InputError(
                 f"{images[flat[0]].name}: the key {flat[0]!r} counts as an image, but it has only a few gray levels. "
@@ -128,10 +128,11 @@ class EachImage(MapTransform):
         return self.transform(data[key])
 
 
-def _has_few_values(image: TensorImage) -> bool:
-    """Whether it has a few values or, like a mask saved as JPEG, nearly only two. A blank image does not count."""
+def _could_be_mask(image: TensorImage) -> bool:
+    """Whether it is nearly all two values, or a few small patches. A view is neither, however dim or blank it is."""
     pixels = image.channels[0].pixels
     counts = np.unique(sample(pixels, 128), return_counts=True)[1]
     if len(counts) == 1:  # the sample may have missed a small lesion
         return bool(pixels.min() != pixels.max())
-    return bool(len(counts) <= FEW_VALUES or counts[0] + counts[-1] > 0.97 * counts.sum())
+    shares = counts / counts.sum()
+    return bool(shares[0] + shares[-1] > 0.97 or (len(counts) <= FEW_VALUES and shares[0] > 0.85))

@@ -1,10 +1,11 @@
-"""Corrections to MONAI's picture writer and its cache on disk, which act only on tensors from `LoadMammogram`.
+"""Corrections to MONAI's saving, its cache on disk and `Compose`, which act only on tensors from `LoadMammogram`.
 
-MONAI has no hook for either. Registering a writer, for one, comes too late for a `SaveImage` that is already built.
+MONAI has no hook for these. Registering a writer, for one, comes too late for a `SaveImage` that is already built.
 """
 
 import functools
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from enum import Enum
 from pathlib import Path
@@ -14,18 +15,23 @@ import monai.data.dataset
 import numpy as np
 import torch
 from monai.data import MetaTensor, PILWriter
+from monai.transforms import Compose, SaveImage
 
-from monai_mammo.errors import InputError
+from monai_mammo.errors import MammoWarning
+from monai_mammo.transforms.overlay import check_stock_masks
+from monai_mammo.transforms.saving import short_code
 from monai_mammo.transforms.tensors import is_from_our_loader
 
 _saved_from: dict[str, Path] = {}
-"""For each picture that this process has saved, the file that its tensor came from."""
+"""For each file that this process has saved, the file that its tensor came from."""
 
 
 def install() -> None:
     """Apply the corrections."""
     PILWriter.set_metadata = _note_metadata(PILWriter.set_metadata)  # type: ignore[method-assign]
     PILWriter.write = _write_upright(PILWriter.write)  # type: ignore[method-assign]
+    SaveImage.__call__ = _one_file_per_image(SaveImage.__call__)  # type: ignore[method-assign]
+    Compose.__call__ = _check_finished_item(Compose.__call__)  # type: ignore[method-assign]
     if hasattr(monai.data.dataset, "convert_to_tensor"):  # MONAI 1.5.0 caches tensors as they are
         monai.data.dataset.convert_to_tensor = _keep_metadata(monai.data.dataset.convert_to_tensor)
 
@@ -49,21 +55,50 @@ def _write_upright(write: Callable[..., None]) -> Callable[..., None]:
     def wrapper(writer: PILWriter, filename: str | os.PathLike, *args: object, **options: object) -> None:
         if meta := vars(writer).get("mammogram_meta"):
             options.setdefault("reverse_indexing", bool(meta["transposed"]))
-            _claim(os.path.abspath(filename), Path(os.path.abspath(meta.get("filename_or_obj", ""))))
         write(writer, filename, *args, **options)
 
     return wrapper
 
 
-def _claim(target: str, source: Path) -> None:
+def _one_file_per_image(save: Callable[..., Any]) -> Callable[..., Any]:
     """`SaveImage` names a file after its source's name alone, and mammogram downloads repeat those names."""
-    earlier = _saved_from.get(target, source)
-    if earlier != source and earlier.stem == source.stem and os.path.exists(target):
-        raise InputError(
-            f"{source} and {earlier} would both be saved as {target}. "
-            "Use monai_mammo.SaveMaskd, or give SaveImaged a data_root_dir."
-        )
-    _saved_from[target] = source
+
+    @functools.wraps(save)
+    def wrapper(saver: SaveImage, img: object, meta_data: dict | None = None, filename: object = None) -> object:
+        meta = img.meta if isinstance(img, MetaTensor) else meta_data or {}
+        if filename is None and is_from_our_loader(meta) and "filename_or_obj" in meta:
+            source = Path(os.path.abspath(meta["filename_or_obj"]))
+            target = os.path.abspath(saver.folder_layout.filename(**saver.fname_formatter(meta, saver)))
+            earlier = _saved_from.get(target, source)
+            if earlier != source and earlier.stem == source.stem and os.path.exists(target):
+                filename = f"{target.removesuffix(saver.output_ext)}-{short_code(str(source))}"
+                warnings.warn(
+                    f"{target} holds the result for {earlier}, so that for {source} gets a code after its name. "
+                    "monai_mammo.SaveMaskd names each file after its image_id.",
+                    MammoWarning,
+                    stacklevel=2,
+                )
+            else:
+                _saved_from[target] = source
+        return save(saver, img, meta_data, filename)
+
+    return wrapper
+
+
+def _check_finished_item(call: Callable[..., Any]) -> Callable[..., Any]:
+    """A mask that `LoadImaged` has swapped may meet none of our transforms, so look at what a pipeline returns."""
+
+    @functools.wraps(call)
+    def wrapper(
+        steps: Compose, input_: object, start: int = 0, end: int | None = None, *args: object, **options: object
+    ) -> object:
+        result = call(steps, input_, start, end, *args, **options)
+        for item in result if isinstance(result, list) else [result]:
+            if end is None and isinstance(item, dict):
+                check_stock_masks(item)
+        return result
+
+    return wrapper
 
 
 def _keep_metadata(convert: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,13 +1,17 @@
 """Making sure that a mask lies on the same pixels as its image, before the two are used together."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from monai.data import MetaTensor
 
 from monai_mammo.errors import InputError
 from monai_mammo.imaging.io.annotations import fit_mask
-from monai_mammo.imaging.io.decoded import DecodedImage
+from monai_mammo.imaging.io.decoded import DecodedImage, ReadOptions
+from monai_mammo.imaging.io.load import read_image
 from monai_mammo.imaging.resolution import decode_for
+from monai_mammo.transforms.keys import is_mask
 from monai_mammo.transforms.tensors import TensorImage, is_from_our_loader
 
 GEOMETRY_META = ("affine", "original_affine", "spatial_shape", "transposed")
@@ -36,20 +40,55 @@ def overlay(mask: TensorImage, image: TensorImage) -> TensorImage:
 def needs_swap(mask: TensorImage, image: TensorImage) -> bool:
     """Whether rows and columns must be swapped, because only one of the two came from MONAI's `LoadImage`.
 
-    That loader swaps the axes of most formats and does not record it, so only the shapes can show it.
+    That loader swaps the axes of most formats and does not record it. The shapes show it, or else the mask's file.
 
     Raises:
-        InputError: the shapes do not show it, as for a square image.
+        InputError: neither shows it, or MONAI has already moved the swapped mask.
     """
     other, ours = (mask, image) if mask.is_from_other_loader else (image, mask)
     if not (other.is_from_other_loader and is_from_our_loader(ours.meta)) or other.was_swapped:
         return False
     if image.transposed:  # both have MONAI's layout
         return False
-    fits, fits_swapped = mask.shape == image.shape, mask.shape[::-1] == image.shape
-    if fits != fits_swapped and (fits or (other is mask and not mask.operations)):
-        return fits_swapped
-    raise InputError(
+    fits, fits_swapped = (shape == image.loaded_shape for shape in (mask.loaded_shape, mask.loaded_shape[::-1]))
+    can_swap = other is mask and not mask.operations
+    if fits == fits_swapped and can_swap:
+        fits, fits_swapped = _matches_its_file(mask)
+    elif fits and fits_swapped:
+        fits = False
+    if fits or (fits_swapped and can_swap):
+        return not fits
+    raise _two_loaders(other, ours)
+
+
+def check_stock_masks(item: Mapping) -> None:
+    """Refuse an item in which a mask from MONAI's `LoadImage` lies sideways on an image of ours."""
+    loaded = {
+        key: each for key, each in item.items() if isinstance(each, MetaTensor) and "filename_or_obj" in each.meta
+    }
+    stock = {key: each for key, each in loaded.items() if not is_from_our_loader(each.meta)}
+    images = [each for key, each in loaded.items() if key not in stock and each.ndim == 3 and not is_mask(key, each)]
+    if len(images) != 1 or not all(is_mask(key, each) for key, each in stock.items()):
+        return  # the masks may belong to another image
+    for each in stock.values():
+        if each.ndim in (2, 3):
+            mask, image = TensorImage.of(each if each.ndim == 3 else each[None]), TensorImage.of(images[0])
+            if needs_swap(mask, image):
+                raise _two_loaders(mask, image)
+
+
+def _matches_its_file(mask: TensorImage) -> tuple[bool, bool]:
+    """Whether a mask marks the same pixels as its file, and whether it does with its axes swapped."""
+    try:
+        stored = read_image(mask.name, ReadOptions(voi="none", mask=True)).pixels
+    except InputError:  # a format that only MONAI reads
+        return False, False
+    given, stored = (pixels > pixels.min() for pixels in (mask.channels[0].pixels, stored))
+    return np.array_equal(given, stored), np.array_equal(given.T, stored)
+
+
+def _two_loaders(other: TensorImage, ours: TensorImage) -> InputError:
+    return InputError(
         f"{other.name} was read by MONAI's LoadImage, which swaps rows and columns, and {ours.name} by LoadMammogram, "
         'which does not. Load both with LoadMammogramd(["image", "mask"]), or put Transposed(key, (0, 2, 1)) after '
         "LoadImaged."

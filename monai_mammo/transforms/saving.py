@@ -73,7 +73,7 @@ class SaveMaskd(MapTransform):
                 pixels = restore_mask(pixels, geometry)
             path = Path(self.output_dir, (name if len(self.keys) == 1 else f"{name}.{key}") + MASK_SUFFIX)
             # The file itself says whose it is, so the check holds across processes and runs.
-            signature = MASK_OF + _code(f"{key}\n{name}\n{source}")
+            signature = MASK_OF + short_code(f"{key}\n{name}\n{source}")
             check_replaceable(path)
             if is_ours(path, MASK_OF) and not is_ours(path, signature):
                 raise InputError(
@@ -91,10 +91,10 @@ class SaveMaskd(MapTransform):
         if image_id is None or image_id == "":
             if not source:
                 raise InputError(f"SaveMaskd cannot name the file: the item has no {self.id_key}. Add one to it.")
-            return f"{Path(file).stem}-{_code(source)}", source
+            return f"{Path(file).stem}-{short_code(source)}", source
         name = str(image_id.item() if hasattr(image_id, "item") else image_id)
         if Path(name).anchor or ".." in Path(name).parts:  # it would lead out of the folder
-            return f"{Path(name).name}-{_code(name)}", source
+            return f"{Path(name).name}-{short_code(name)}", source
         return name, source
 
     def _stored_values(self, mask: TensorImage, name: str) -> np.ndarray:
@@ -111,5 +111,6 @@ class SaveMaskd(MapTransform):
         )
 
 
-def _code(text: str) -> str:
+def short_code(text: str) -> str:
+    """Twelve characters that distinguish one text, such as a path, from all others."""
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]

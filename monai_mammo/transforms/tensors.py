@@ -88,6 +88,12 @@ class TensorImage:
         return self.channels[0].shape
 
     @property
+    def loaded_shape(self) -> tuple[int, ...]:
+        """The tensor's two sides before any transform that recorded them."""
+        sizes = (step.get(TraceKeys.ORIG_SIZE) for step in self.operations if isinstance(step, Mapping))
+        return tuple(map(int, next((size for size in sizes if size is not None), self.shape)))
+
+    @property
     def float_dtype(self) -> torch.dtype:
         """The type for interpolated values."""
         return self.dtype if self.dtype.is_floating_point else torch.float32

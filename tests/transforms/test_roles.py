@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from monai.transforms import Compose, Flipd, LoadImaged, Transposed
+from monai.transforms import Compose, Flipd, LoadImaged, Resized, Transposed
 from PIL import Image
 
 import monai_mammo as mm
@@ -20,7 +20,7 @@ def write(path, pixels):
 
 
 @pytest.mark.parametrize("key", ["tgt", "seg_input", "image_no_label", "prior", "letterbox"])
-@pytest.mark.parametrize("divisor", [16, 300])
+@pytest.mark.parametrize("divisor", [16, 300, 900])
 def test_a_second_view_is_an_image_whatever_its_name_or_brightness(case, tmp_path, key, divisor):
     other = write(tmp_path / "other.png", (case.stored[:, ::-1] // divisor).astype(np.uint8))
     item, keys = {"image": case.image, key: other}, ["image", key]
@@ -91,19 +91,30 @@ def square(case, tmp_path):
 
 
 STOCK_MASK = LoadImaged("mask", ensure_channel_first=True)
+UNSWAPPED_MASK = LoadImaged("mask", "PILReader", ensure_channel_first=True, reverse_indexing=False)
 
 
 @pytest.mark.parametrize("kind", [mm.LoadMammogramd, mm.OrientBreastd, mm.PrepareMammogramd])
-def test_a_mask_from_monais_loader_overlays_or_is_refused(case, square, kind):
+def test_a_mask_from_monais_loader_is_put_on_its_image(case, square, kind):
     def run(item, *steps, transpose=False):
-        mixed = Compose([mm.LoadMammogramd("image", transpose=transpose), STOCK_MASK, *steps])(item)
-        return kind(KEYS)(mixed)["mask"], kind(KEYS)(mm.LoadMammogramd(KEYS, transpose=transpose)(item))["mask"]
+        mixed = Compose([mm.LoadMammogramd("image", transpose=transpose), *steps, kind(KEYS)])(item)
+        return mixed["mask"], kind(KEYS)(mm.LoadMammogramd(KEYS, transpose=transpose)(item))["mask"]
 
-    assert overlap(*run(case.item)) == 1  # its shape shows which way round it is
-    assert overlap(*run(square, transpose=True)) == 1
-    assert overlap(*run(square, Transposed("mask", (0, 2, 1)))) == 1
-    with pytest.raises(mm.InputError, match="square_mask.png was read by MONAI's LoadImage"):
-        run(square)
+    for item in case.item, square:
+        assert overlap(*run(item, STOCK_MASK)) == 1
+        assert overlap(*run(item, STOCK_MASK, transpose=True)) == 1
+        assert overlap(*run(item, STOCK_MASK, Transposed("mask", (0, 2, 1)))) == 1
+        assert overlap(*run(item, UNSWAPPED_MASK)) == 1
+
+
+@pytest.mark.parametrize("later", [[], [Resized(KEYS, (300, 300))]])
+def test_a_sideways_mask_that_meets_none_of_our_transforms_is_refused(case, square, later):
+    for item in case.item, square:
+        with pytest.raises(mm.InputError, match="mask.png was read by MONAI's LoadImage"):
+            Compose([mm.LoadMammogramd("image"), STOCK_MASK, *later])(item)
+    right = Compose([mm.LoadMammogramd(KEYS), *later])(case.item)["mask"]
+    for steps in [UNSWAPPED_MASK], [STOCK_MASK, Transposed("mask", (0, 2, 1))]:
+        assert overlap(Compose([mm.LoadMammogramd("image"), *steps, *later])(case.item)["mask"] / 255, right) > 0.99
 
 
 @pytest.mark.parametrize("transpose", [False, True])
@@ -119,7 +130,7 @@ def test_two_loaders_are_noticed_in_any_order(square):
     with pytest.raises(mm.InputError, match="read by MONAI's LoadImage"):
         mm.LoadMammogramd("image")(STOCK_MASK(square))
     with pytest.raises(mm.InputError, match="read by MONAI's LoadImage"):
-        mm.ExtractRoisd("image")(STOCK_MASK(mm.LoadMammogramd("image")(square)))
+        mm.ExtractRoisd("image")(Flipd(KEYS, 0)(STOCK_MASK(mm.LoadMammogramd("image")(square))))
     with pytest.raises(mm.InputError, match="lies on its side"):
         mm.LoadMammogramd(KEYS)(LoadImaged("image", ensure_channel_first=True)(square))
 

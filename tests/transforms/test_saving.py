@@ -91,9 +91,10 @@ def read(path):
 def test_monais_writer_does_not_put_two_images_in_one_file(namesakes, tmp_path):
     save = SaveImaged("mask", output_dir=tmp_path, output_ext=".png", separate_folder=False, print_log=False)
     save(namesakes[0]), save(namesakes[0])
-    with pytest.raises(RuntimeError, match="would both be saved as"):
-        save(namesakes[1])
-    assert (read(tmp_path / "1-1_trans.png") > 0).sum() == namesakes[0]["mask"].sum()
+    with pytest.warns(mm.MammoWarning, match="gets a code after its name"):
+        save(namesakes[1]), save(namesakes[1])
+    files = [tmp_path / "1-1_trans.png", *tmp_path.glob("1-1_trans-*.png")]
+    assert [(read(file) > 0).sum() for file in files] == [item["mask"].sum() for item in namesakes]
 
 
 def test_each_image_gets_its_own_mask_file(namesakes, tmp_path):
