@@ -11,14 +11,15 @@ from monai_mammo.cli.datalist import add_label_argument, add_user_data_arguments
 from monai_mammo.cli.read_options import add_read_options, read_options
 from monai_mammo.datasets import dicom_folder
 from monai_mammo.datasets.datalist import READERS, existing, item_fields, read_listing
-from monai_mammo.datasets.listing import Listing
+from monai_mammo.datasets.listing import Listing, counted
 from monai_mammo.datasets.pseudonyms import key_path
 from monai_mammo.datasets.user_csv import MANIFEST
 from monai_mammo.errors import InputError, listing
-from monai_mammo.files import write_files
+from monai_mammo.files import is_ours, write_files
 from monai_mammo.imaging.prepare import PrepareOptions
 from monai_mammo.imaging.processes import available_cores
 from monai_mammo.preparing.convert import Job, Settings
+from monai_mammo.preparing.output import RECORD
 from monai_mammo.preparing.ranks import joined_ranks
 from monai_mammo.preparing.run import Summary, prepare_all
 from monai_mammo.tables import csv_text
@@ -83,7 +84,8 @@ def run(args: argparse.Namespace) -> int:
     errors = [*found.unreadable, *(f"{path}: the file is missing." for path in found.absent), *summary.errors]
     _report(replace(summary, errors=errors), args.output)
     if summary.prepared and "label" not in fields:
-        print("It has no labels. To get them, give a table or a data set's name as the source, or add --labels.")
+        fix = "give a rule such as --label birads=4,5" if found.table else "name the data set, or add --labels"
+        print(f"It has no labels. To get them, {fix}.")
     return int(bool(errors))
 
 
@@ -95,13 +97,17 @@ def _check_outside(path: Path, flag: str, folder: Path) -> None:
 
 def _listing(args: argparse.Namespace, folder: Path) -> Listing:
     source = existing(args.source)
-    name = args.name or ("csv" if source.is_file() and source.suffix.lower() in TABLE_SUFFIXES else None)
+    is_table = source.is_file() and source.suffix.lower() in TABLE_SUFFIXES
+    is_prepared = is_ours(source / RECORD) and source.resolve() != folder
+    name = args.name or ("csv" if is_table or is_prepared else None)
     if name in (None, "dicom"):
-        _check_outside(key_path(args.key_file), "--key-file", folder)
-    if name:
-        found = read_listing(name, source, args.labels, args.key_file)
+        key = key_path(args.key_file)
+        _check_outside(key, "--key-file", folder)
+        optional = {"picture": name is None, "raw": args.allow_raw, "tomosynthesis": args.frame is not None}
+        kinds = ["mammogram", *(kind for kind, wanted in optional.items() if wanted)]
+        found = dicom_folder.read(source, existing(args.labels) if args.labels else None, key, kinds)
     else:
-        found = dicom_folder.read(source, existing(args.labels) if args.labels else None, args.key_file, pictures=True)
+        found = read_listing(name, source, args.labels)
     if found.table and Path(found.table.source).resolve() == folder / MANIFEST:
         raise InputError(f"{found.table.source} would be replaced by the new manifest. Choose another --output.")
     return found
@@ -114,6 +120,8 @@ def _fields(found: Listing, args: argparse.Namespace) -> dict[str, np.ndarray]:
         columns = [*columns, "label"] if "label" in found.table else columns
         found = replace(found, rule=None)
     fields = item_fields(found, args.label, not args.no_lesions, columns)
+    if found.split_order is not None and any(fields.get("patient_id", ())):
+        fields["split_order"] = np.array(found.split_order)
     # Only a published split is written, so that the manifest has every fold that its source has.
     return fields if found.splits is None else fields | {"split": found.splits}
 
@@ -133,7 +141,8 @@ def _report(summary: Summary, output: Path) -> None:
             f"warning: the source no longer has {names}. Their files stay, unless you add --overwrite.", file=sys.stderr
         )
     if summary.errors:
-        print(f"{len(summary.errors):,} files could not be prepared:", *summary.errors, sep="\n  ", file=sys.stderr)
+        files = counted(len(summary.errors), "file")
+        print(f"{files} could not be prepared:", *summary.errors, sep="\n  ", file=sys.stderr)
     if summary.prepared:
         reused = f", of which {summary.reused:,} were done already" if summary.reused else ""
-        print(f"Prepared {summary.prepared:,} images{reused}. Wrote {output / MANIFEST}")
+        print(f"Prepared {counted(summary.prepared, 'image')}{reused}. Wrote {output / MANIFEST}")

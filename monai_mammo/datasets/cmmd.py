@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from monai_mammo.datasets.folder_scan import read_headers
 from monai_mammo.datasets.listing import Listing, as_columns, coded, filled, find, read_rows, recode, require, warn
 from monai_mammo.datasets.tcia import find_download, series_files
 from monai_mammo.errors import InputError, listing
-from monai_mammo.imaging.io.header import DicomHeader, read_header
 from monai_mammo.tables import Table
 
 LAYOUT = """\
@@ -22,17 +22,20 @@ def read(root: Path) -> Listing:
     path = find(root, "CMMD_clinicaldata*.xlsx") or require(root, ["CMMD_clinicaldata*.csv"], LAYOUT)[0]
     breasts = _breasts(read_rows(path, needs=["ID1", "LeftRight", "classification"]))
     rows, absent, unreadable, unlabelled = [], [], [], []
-    for patient, files in _files(root, {patient for patient, _ in breasts}).items():
+    patients = _files(root, {patient for patient, _ in breasts})
+    # Only its header says which breast a file shows.
+    headers = read_headers([file for files in patients.values() for file in files])
+    for patient, files in patients.items():
         for number, file in enumerate(files, 1):
-            if not os.path.isfile(file):
-                absent.append(file)
-                continue
-            try:
-                header = _header(file)
-            except InputError as error:
-                unreadable.append(str(error))
-                continue
-            if breast := breasts.get((patient, header.laterality)):
+            header = headers[file]
+            if isinstance(header, InputError):
+                if os.path.isfile(file):
+                    unreadable.append(str(header))
+                else:
+                    absent.append(file)
+            elif header is None or not header.laterality:
+                unreadable.append(f"{file}: it is not a DICOM file with a laterality. Download it again.")
+            elif breast := breasts.get((patient, header.laterality)):
                 ids = {"image": file, "image_id": f"{patient}_{number}", "patient_id": patient}
                 rows.append(ids | {"laterality": header.laterality, "view": header.view} | breast)
             else:
@@ -55,14 +58,6 @@ def read(root: Path) -> Listing:
         absent=absent,
         unreadable=unreadable,
     )
-
-
-def _header(file: str) -> DicomHeader:
-    """Only its header says which breast a file shows."""
-    header = read_header(file)
-    if header is None or not header.laterality:
-        raise InputError(f"{file}: it is not a DICOM file with a laterality. Download it again.")
-    return header
 
 
 def _breasts(table: Table) -> dict[tuple[str, str], dict[str, str]]:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from monai_mammo.datasets.label_rules import apply_rule, rule_field, rule_text
-from monai_mammo.datasets.listing import UNKNOWN, Listing, warn
+from monai_mammo.datasets.listing import UNKNOWN, Listing, counted, warn
 from monai_mammo.datasets.patients import padding_keys, unify
-from monai_mammo.datasets.splits import DROPPED, SPLITS, assign_splits
+from monai_mammo.datasets.splits import DROPPED, SPLITS, assign_splits, in_order
 from monai_mammo.errors import InputError, listing, option, unknown
 from monai_mammo.tables.table import column_key
 
@@ -132,9 +132,12 @@ def to_items(
     patients = fields.setdefault("patient_id", np.full(count, "", dtype=object))
     if (known := patients != "").all():
         labels = fields.get("label", np.zeros(count))
-        fields["split"] = assign_splits(_split_ids(patients), labels, found.splits, fold, folds, seed)
+        ids = _split_ids(patients) if found.split_order is None else in_order(patients, found.split_order)
+        fields["split"] = assign_splits(ids, labels, found.splits, fold, folds, seed)
     elif split is None:
-        fields["patient_id"] = np.where(known, patients, fields["image_id"])
+        # An exam is one patient's, so its id is the better stand-in.
+        studies = fields.get("study_id", fields["image_id"])
+        fields["patient_id"] = np.where(known, patients, np.where(studies != "", studies, fields["image_id"]))
     else:
         _check_files([*found.absent, *fields["image"]] * check_files, found.layout)  # that may be the cause
         raise _no_patients(fields["image"][~known], count)
@@ -148,9 +151,10 @@ def to_items(
         masks = (found.lesion_files[row] for row in rows.tolist()) if lesions and found.lesion_files else ()
         _check_files([*found.absent, *fields["image"][rows], *chain.from_iterable(masks)], found.layout)
     elif found.absent:
-        warn(f"{len(found.absent):,} files are missing, and are left out: {listing(found.absent, 3)}.")
+        warn(f"left out {counted(len(found.absent), 'missing file')}: {listing(found.absent, 3)}.")
     if found.unreadable:
-        warn("\n".join([f"{len(found.unreadable):,} files cannot be read, and are left out:", *found.unreadable[:8]]))
+        files = counted(len(found.unreadable), "file")
+        warn("\n".join([f"left out {files} that cannot be read:", *found.unreadable[:8]]))
     values = zip(*(column[rows].tolist() for column in fields.values()))
     return list(map(dict, map(zip, repeat(list(fields)), values)))
 

@@ -3,19 +3,21 @@
 import multiprocessing
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from tqdm import tqdm
 
-from monai_mammo.errors import InputError
+from monai_mammo.datasets.listing import counted, warn
+from monai_mammo.errors import InputError, listing
 from monai_mammo.files import is_ours
-from monai_mammo.imaging.io.folders import MASK_SUFFIX, SUFFIXES
+from monai_mammo.imaging.io.folders import MASK_SUFFIX, SUFFIXES, files_in
 from monai_mammo.imaging.io.header import DicomHeader, read_header
 from monai_mammo.imaging.io.prepared import PREPARED_SIGNATURE
 from monai_mammo.imaging.processes import FORKS, available_cores, run_jobs
 
 DICOM_SUFFIXES = {".dcm", ".dicom"}
+DICOMDIR = "DICOMDIR"
 SKIPPED = {"raw": "raw (FOR PROCESSING)", "tomosynthesis": "tomosynthesis", "other": "not mammography"}
 NOT_DICOM = "not DICOM"
 BATCH = 250  # files, for one process at a time
@@ -24,30 +26,42 @@ PARALLEL_FROM = 2000  # with fewer files, starting the processes costs about as 
 Reading = DicomHeader | InputError | None  # None for a file that is not DICOM
 
 
-def scan_folder(root: Path, pictures: bool) -> tuple[dict[str, DicomHeader], Counter[str], list[str]]:
-    """The header of each mammogram, how many files of each other kind there are, and why some could not be read.
+def scan_folder(root: Path, kinds: Collection[str]) -> tuple[dict[str, DicomHeader], Counter[str], list[str]]:
+    """The header of each file of these kinds, how many others there are, and why some could not be read.
 
-    With `pictures`, a PNG, JPEG or such file that we did not write is a mammogram with an empty header.
+    The kinds are those of `DicomHeader`, and "picture" for a PNG, JPEG or such file, which gets an empty header.
     """
     headers: dict[str, DicomHeader] = {}
     skipped: Counter[str] = Counter()
     unreadable: list[str] = []
-    for path, reading in _read_all(list(_files(root, unreadable))).items():
-        suffix = os.path.splitext(path)[1].lower()
+    pictures: list[str] = []
+    paths = list(
+        files_in(root, lambda error: unreadable.append(f"{error.filename}: {error.strerror}. Make it readable."))
+    )
+    # On a disc with a DICOMDIR, the pictures are a viewer's icons and previews, and those may show a name.
+    discs = tuple(path[: -len(DICOMDIR)] for path in paths if path.upper().endswith(os.sep + DICOMDIR))
+    for path, reading in read_headers(paths).items():
         if isinstance(reading, DicomHeader):
-            if reading.kind == "mammogram":
+            if reading.kind in kinds:
                 headers[path] = reading
             else:
                 skipped[SKIPPED[reading.kind]] += 1
-        elif reading and not _is_empty_note(path, suffix):
+            continue
+        suffix = os.path.splitext(path)[1].lower()
+        if reading and not _is_empty_note(path, suffix):
             unreadable.append(str(reading))
         elif suffix in DICOM_SUFFIXES:
             unreadable.append(f"{path}: the file is not DICOM, or its start is damaged. Copy or export it again.")
-        elif not (pictures and suffix in SUFFIXES):
+        elif "picture" not in kinds or suffix not in SUFFIXES or path.startswith(discs):
             skipped[NOT_DICOM] += 1
         elif not (path.endswith(MASK_SUFFIX) or is_ours(Path(path)) or is_ours(Path(path), PREPARED_SIGNATURE)):
-            headers[path] = DicomHeader()
-    return headers, skipped, unreadable
+            pictures.append(path)
+    if headers and pictures:
+        warn(
+            f"taking {counted(len(pictures), 'picture')} as mammograms too: {listing(pictures, 3)}. "
+            "To take only the DICOM files, write dicom before the folder."
+        )
+    return headers | dict.fromkeys(pictures, DicomHeader()), skipped, unreadable
 
 
 def _is_empty_note(path: str, suffix: str) -> bool:
@@ -55,24 +69,7 @@ def _is_empty_note(path: str, suffix: str) -> bool:
     return suffix not in SUFFIXES and suffix[1:].isalpha() and os.path.isfile(path) and not os.path.getsize(path)
 
 
-def _files(root: Path, unreadable: list[str]) -> Iterator[str]:
-    """Every file that is not hidden. A linked folder is followed, once."""
-
-    def report(error: OSError) -> None:
-        unreadable.append(f"{error.filename}: {error.strerror}. Make the folder readable.")
-
-    if root.is_file():
-        yield str(root)
-        return
-    seen = {os.path.realpath(root)}
-    for folder, folders, names in os.walk(root, onerror=report, followlinks=True):
-        real = {os.path.realpath(os.path.join(folder, name)): name for name in sorted(folders) if name[0] != "."}
-        folders[:] = [name for path, name in real.items() if path not in seen]
-        seen.update(real)
-        yield from (os.path.join(folder, name) for name in sorted(names) if name[0] != ".")
-
-
-def _read_all(paths: list[str]) -> dict[str, Reading]:
+def read_headers(paths: list[str]) -> dict[str, Reading]:
     """What each file's header gave, in the order of `paths`."""
     batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
     # A data loader's worker is a daemon, and may not start processes.

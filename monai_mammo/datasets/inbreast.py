@@ -1,7 +1,9 @@
 """INbreast (Moreira et al. 2012): digital views with BI-RADS, and outlines in OsiriX's XML files."""
 
 import json
+import os
 import re
+from glob import glob
 from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
@@ -38,14 +40,15 @@ def read(root: Path) -> Listing:
     images = recode(filled(table, "File Name"), lambda name: re.sub(r"[\s.,]", "", plain(name)))  # 20,586,908
     table.check_unique("File Name")
     folder = path.parent / "AllDICOMs"
-    files = {file.name.partition("_")[0]: file for file in folder.glob("[!.]*_*_*.dcm")}
+    files = {name.partition("_")[0]: name for name in glob("*_*_*.dcm", root_dir=folder)}
     # The table's patient columns all say "removed". The patient is in the file's name.
-    patients = [files[image].name.split("_")[1] if image in files else "" for image in images]
+    patients = [files[image].split("_")[1] if image in files else "" for image in images]
     birads = coded(table, "Bi-Rads", BIRADS)
-    lesions = [_lesions(path.parent / "AllXML", image, grade) for image, grade in zip(images, birads)]
+    outlines = str(path.parent / "AllXML")
+    lesions = [_lesions(outlines, image, grade) for image, grade in zip(images, birads)]
     dates = recode(table.raw("Acquisition date")) if "Acquisition date" in table else [""] * len(table)
     columns: dict[str, Column] = {
-        "image": [str(files.get(image) or folder / f"{image}_*.dcm") for image in images],
+        "image": [os.path.join(folder, files.get(image, f"{image}_*.dcm")) for image in images],
         "image_id": images,
         "patient_id": patients,
         "study_id": _studies(patients, dates),
@@ -67,21 +70,21 @@ def _studies(patients: list[str], dates: Column) -> list[str]:
     return [patient and f"{patient}_{visits[patient].index(date) + 1}" for patient, date in zip(patients, dates)]
 
 
-def _lesions(folder: Path, image: str, birads: str) -> tuple[str, str]:
+def _lesions(folder: str, image: str, birads: str) -> tuple[str, str]:
     """The `mask` and `boxes` fields of one image."""
-    path = folder / f"{image}.xml"
+    path = os.path.join(folder, f"{image}.xml")
     try:
-        outlines = _outlines(path) if path.is_file() else []
-        boxes = [_box(json.loads(outline)) for outline in outlines]
+        outlines = _outlines(path) if os.path.isfile(path) else []
+        boxes = list(map(_box, json.loads(f"[{', '.join(outlines)}]")))
     except (ElementTree.ParseError, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{path} is damaged, or is not an outline file of INbreast. Copy it again.") from error
     if not outlines:
         # A suspicious breast has a lesion, even where no outline shows it in this view.
-        return (NO_LESION, NO_LESION) if folder.is_dir() and birads < "4" else (UNKNOWN, UNKNOWN)
+        return (NO_LESION, NO_LESION) if os.path.isdir(folder) and birads < "4" else (UNKNOWN, UNKNOWN)
     return "[" + ", ".join(f'{{"polygon": {outline}}}' for outline in outlines) + "]", as_json(boxes)
 
 
-def _outlines(path: Path) -> list[str]:
+def _outlines(path: str) -> list[str]:
     """Every marked region, whatever its name, as the JSON text of its points. A calcification is often one point."""
     # The file is a property list, but plistlib is several times slower, because it converts every value in Python.
     entries = (pair for region in ElementTree.parse(path).iter("dict") for pair in pairwise(region))
@@ -92,4 +95,4 @@ def _outlines(path: Path) -> list[str]:
 def _box(outline: list[list[float]]) -> list[int]:
     """The box of the pixels that an outline passes through."""
     xs, ys = zip(*outline, strict=True)
-    return [max(edge, 0) for edge in (round(min(xs)), round(min(ys)), round(max(xs)) + 1, round(max(ys)) + 1)]
+    return [max(round(min(xs)), 0), max(round(min(ys)), 0), max(round(max(xs)) + 1, 0), max(round(max(ys)) + 1, 0)]

@@ -30,6 +30,8 @@ class Listing:
             have no labels.
         choices: The values that a field can take, so that a rule may name one that this copy lacks.
         splits: The split that the publisher gave each image, if any.
+        split_order: Where the patient ids are pseudonyms, the place of each image's patient in an order that is the
+            same with every key. Folds follow it, so another key cannot move a training patient into the test set.
         lesion_files: The mask files of each image, if any.
         table: The user's table, row for row. Its other columns are passed on only if the user names them.
         absent: Files that a download lacks, where they could not be given a row.
@@ -43,6 +45,7 @@ class Listing:
     splits: np.ndarray | None = None
     lesion_files: Sequence[Sequence[str]] = ()
     table: Table | None = None
+    split_order: Sequence[int] | None = None
     absent: Sequence[str] = ()
     unreadable: Sequence[str] = ()
 
@@ -119,6 +122,11 @@ def box_lesions(boxes: Sequence[Sequence[float]]) -> tuple[str, str]:
     """The `mask` and `boxes` fields of an image whose lesions are known by their boxes alone."""
     texts = list(map(str, boxes))  # a list of floats prints as JSON
     return "[" + ", ".join(f'{{"box": {text}}}' for text in texts) + "]", f"[{', '.join(texts)}]"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 file" and "2,000 files"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def warn(message: str) -> None:

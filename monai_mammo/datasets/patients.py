@@ -1,7 +1,8 @@
 """Patient ids that differ only in spelling, as they do after a spreadsheet or a merge of two tables."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from unicodedata import normalize
 
@@ -22,6 +23,19 @@ def spelling_keys(ids: Iterable[str]) -> list[str]:
 def padding_keys(ids: Iterable[str]) -> list[str]:
     """Equal also for ids that are probably one: `007` and `7`, `P-001` and `P1`."""
     return PADDING.sub(itemgetter(1), "\n".join(spelling_keys(ids))).split("\n")
+
+
+def joining_keys(written: Iterable[str], true: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Keys on which a table's ids meet the true ones, although a spreadsheet may have dropped their leading zeros.
+
+    Where the true ids have both `007` and `7`, the zeros count.
+    """
+    spellings = [spelling_keys(ids) for ids in (written, true)]
+    variants = Counter(padding_keys(set(spellings[1])))
+    in_table, in_files = (
+        [exact if variants[loose] > 1 else loose for exact, loose in zip(ids, padding_keys(ids))] for ids in spellings
+    )
+    return in_table, in_files
 
 
 def unify(ids: np.ndarray, keys: Callable[[Iterable[str]], list[str]]) -> np.ndarray:

@@ -11,6 +11,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from monai_mammo.datasets.listing import warn
 from monai_mammo.errors import InputError, option
 
 KEY_VARIABLE = "MONAI_MAMMO_KEY_FILE"
@@ -19,9 +20,23 @@ DIGITS = 16  # 64 bits: among a million images, two share a pseudonym with a cha
 
 
 def key_path(key_file: str | os.PathLike | None = None) -> Path:
-    """The file that the user named, else the one that the environment names, else the one in the user's settings."""
-    settings = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
-    return Path(key_file or os.environ.get(KEY_VARIABLE) or settings / "monai_mammo" / "pseudonym.key").expanduser()
+    """The file that the user named, else the one that the environment names, else the one in the user's settings.
+
+    Where the settings cannot be written, as in many containers, it is a file in the temporary folder.
+    """
+    if named := key_file or os.environ.get(KEY_VARIABLE):
+        return Path(named).expanduser()
+    path = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "monai_mammo" / "pseudonym.key"
+    with suppress(OSError):
+        _ensure_key(path)
+        return path
+    user = os.getuid() if hasattr(os, "getuid") else 0  # on Windows, each user has a temporary folder
+    spare = Path(tempfile.gettempdir(), f"monai_mammo-{user}.key")
+    fix = f"Name a file with {option('key_file')} or {KEY_VARIABLE}"
+    if spare.exists() and spare.lstat().st_uid != user:
+        raise InputError(f"{path} cannot be written, and {spare} is another user's. {fix}.")
+    warn(f"{path} cannot be written, so the key for pseudonyms is {spare}. {fix} to keep the same pseudonyms.")
+    return spare
 
 
 class Pseudonyms:
@@ -30,8 +45,7 @@ class Pseudonyms:
     def __init__(self, key_file: str | os.PathLike | None = None) -> None:
         path = key_path(key_file)
         try:
-            if not path.exists():
-                _create_key(path)
+            _ensure_key(path)
             self._key = path.read_bytes().strip()
         except OSError as error:
             raise InputError(
@@ -50,8 +64,10 @@ class Pseudonyms:
         return identifier and f"{kind}-{hmac.digest(self._key, message, hashlib.sha256).hex()[:DIGITS]}"
 
 
-def _create_key(path: Path) -> None:
-    """Write a key that only the user can read. Of several processes that start together, the first one wins."""
+def _ensure_key(path: Path) -> None:
+    """Write a key that only the user can read, unless there is one. Of several processes, the first one wins."""
+    if path.exists():
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
         draft.write(secrets.token_hex(32) + "\n")

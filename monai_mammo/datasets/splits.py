@@ -1,5 +1,7 @@
 """Assigning patients to training, validation and test sets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -14,6 +16,12 @@ def stratified_folds(positives: np.ndarray, images: np.ndarray, folds: int, seed
     # RandomState, because NumPy promises that its stream never changes, and so neither do the folds.
     order = np.lexsort((np.random.RandomState(seed).permutation(len(images)), images, positives))
     return np.argsort(order) % folds
+
+
+def in_order(patients: np.ndarray, order: Sequence[int]) -> np.ndarray:
+    """Ids for the same patients that sort by `order`, which has a number for each image."""
+    first = pd.Series(order).groupby(patients).transform("min").to_numpy()
+    return first * len(patients) + pd.factorize(patients, sort=True)[0]
 
 
 def assign_splits(

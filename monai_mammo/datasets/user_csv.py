@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from monai_mammo.errors import InputError, listing, option
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS, LABELS, class_name
 from monai_mammo.tables.ids import file_ids
+from monai_mammo.tables.reading import Needs
 from monai_mammo.tables.table import column_key
 
 LAYOUT = """\
@@ -32,6 +34,7 @@ LAYOUT = """\
   paths in it are absolute, or relative to the table's folder"""
 MANIFEST = "manifest.csv"
 IMAGE_COLUMNS = ("image", "image_path", "path", "file", "filename")
+DICOM_NAMES = {"laterality": "ImageLaterality", "view": "ViewPosition"}
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation"), "val")
 EMPTY_MASK = "empty"
@@ -48,9 +51,9 @@ def read(root: Path) -> Listing:
     tables = [root] if root.is_file() else sorted(root.glob(MANIFEST)) or sorted(root.glob("*.csv"))
     if len(tables) != 1:
         raise InputError(f"{root} holds {listing(t.name for t in tables) or 'no CSV file'}. Give the table's own path.")
-    table = read_rows(tables[0], needs=[IMAGE_COLUMNS]).with_aliases()
+    table = read_user_table(tables[0], [IMAGE_COLUMNS])
     folder = tables[0].parent
-    images = locate(filled(table, next(name for name in IMAGE_COLUMNS if name in table)).tolist(), folder)
+    images = locate(filled(table, first_column(table, IMAGE_COLUMNS)).tolist(), folder)
     if len(set(images)) < len(images):
         first: dict[str, int] = {}
         row = next(row for row, image in enumerate(images) if first.setdefault(image, row) != row)
@@ -74,7 +77,21 @@ def read(root: Path) -> Listing:
     found = describe(columns, table, folder, LAYOUT)
     if is_manifest and "label" not in table:
         found.rule = None
+    if is_manifest and "split_order" in table:
+        found.split_order = table.numbers("split_order").astype(int).tolist()
     return found
+
+
+def read_user_table(path: Path, needs: Needs) -> Table:
+    """A user's table, in which a column that has another usual name also has ours."""
+    table = read_rows(path, needs).with_aliases()
+    found = {ours: theirs for ours, theirs in DICOM_NAMES.items() if theirs in table and ours not in table}
+    return table.with_columns({ours: (table.header(theirs), table.raw(theirs)) for ours, theirs in found.items()})
+
+
+def first_column(table: Table, names: Iterable[str]) -> str:
+    """The first of these columns that the table has, or "" if it has none."""
+    return next((name for name in names if name in table), "")
 
 
 def describe(columns: dict[str, Column], table: Table, folder: Path, layout: str) -> Listing:
@@ -98,6 +115,7 @@ def describe(columns: dict[str, Column], table: Table, folder: Path, layout: str
             example = option("label", "birads=4,5")
             raise InputError(f"{table.source} has no label column. Add one, or give a rule such as {example}.")
         positive = recode(table.raw("label"), lambda cell: LABELS.get(class_name(cell)))
+        table.check(table.text("label") == "", "label", "but every row needs one. Fill it in or remove the row.")
         fix = f"Use 0 and 1, or say which classes are positive with a rule such as {option('label', 'label=4,5')}."
         table.check(pd.isna(positive), "label", f"which is not a binary label. {fix}")
         return positive.astype(bool)

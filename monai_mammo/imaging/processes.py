@@ -15,9 +15,8 @@ import cv2
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-FORKS = (
-    sys.platform == "linux"
-)  # elsewhere a new process runs the main script again, which only our command may rely on
+# On other systems a new process runs the main script again, which only our own command can allow.
+FORKS = sys.platform == "linux"
 
 
 def available_cores() -> int:

@@ -146,7 +146,8 @@ def _fingerprint(settings: Settings, job: Job) -> str:
 def _finished(targets: list[Path], job: Job, fingerprint: str) -> dict[str, str] | None:
     """The image's notes, if its files are complete and were made from these inputs after their last change."""
     # The time of a change catches an edit in the middle of a source file, which the fingerprint does not cover.
-    changed = max(os.stat(path).st_mtime_ns for path in (job.image, *job.mask_files))
+    # That is st_ctime, since a copy may keep an old st_mtime. On Windows, only st_mtime shows an edit.
+    changed = max(max(stat.st_ctime_ns, stat.st_mtime_ns) for stat in map(os.stat, (job.image, *job.mask_files)))
     notes = None
     for target in targets:
         if not is_ours(target, PREPARED_SIGNATURE) or target.stat().st_mtime_ns < changed:

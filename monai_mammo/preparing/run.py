@@ -58,9 +58,8 @@ def prepare_all(
     masks, boxes = fields.get("mask", unknown), fields.get("boxes", unknown)
     files = map(tuple, mask_files or [()] * len(unknown))
     jobs = list(map(Job, fields["image_id"], fields["image"], masks, boxes, files))
-    if any(
-        other != (settings, list(fields["image_id"])) for other in ranks.gather((settings, list(fields["image_id"])))
-    ):
+    work = settings, list(fields["image_id"])
+    if any(other != work for other in ranks.gather(work)):
         raise InputError(
             "the processes do not have the same work. Give every machine the same command, the same files and the "
             f"same key for pseudonyms ({option('key_file')})."

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import tempfile
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def export(tmp_path_factory):
     root = tmp_path_factory.mktemp("export")
     for study, patient in [(1, "0042"), (2, "0042"), (3, "P7")]:
         for number, (side, view) in enumerate(VIEWS):
-            write(root / f"Roe{study}" / f"IM{number}", patient, study, number, side, view)
+            write(root / f"Roe{study}" / f"IM{number}", patient, study, number, side, view, StudyDate=f"2020030{study}")
     return root
 
 
@@ -58,6 +59,22 @@ def test_pseudonyms_depend_on_the_key_and_not_on_the_place(export, tmp_path):
         load_datalist("dicom", export, key_file=key)
 
 
+def test_the_folds_are_the_same_with_every_key(tmp_path):
+    for number in range(15):
+        write(tmp_path / "export" / f"{number}.dcm", f"P{number}", number)
+    one, other = (load_datalist("dicom", tmp_path / "export", key_file=tmp_path / name) for name in "ab")
+    assert [(item["image"], item["split"]) for item in one] == [(item["image"], item["split"]) for item in other]
+
+
+def test_a_home_folder_that_cannot_be_written_needs_no_option(export, tmp_path, monkeypatch):
+    (tmp_path / "home").touch()  # no folder can be made in a file, whoever runs this
+    monkeypatch.delenv("MONAI_MAMMO_KEY_FILE", raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.warns(MammoWarning, match="cannot be written, so the key"):
+        assert load_datalist("dicom", export) == load_datalist("dicom", export)
+
+
 def test_a_large_folder_gives_the_same_items_on_all_cores(export, monkeypatch):
     alone = load_datalist("dicom", export)
     monkeypatch.setattr(folder_scan, "PARALLEL_FROM", 2)
@@ -80,7 +97,7 @@ def test_other_files_are_skipped_and_counted(tmp_path):
     assert item["image"] == str(tmp_path / "good")
     skipped, unreadable = (str(warning.message) for warning in caught)
     assert skipped.endswith("2 not DICOM, 2 not mammography, 1 raw (FOR PROCESSING), 1 tomosynthesis.")
-    assert re.match("(?s)1 files cannot be read.*cut.dcm", unreadable)
+    assert re.match("(?s)left out 1 file that cannot be read.*cut.dcm", unreadable)
 
 
 def test_the_retake_is_the_later_image_whatever_its_name(tmp_path):
@@ -103,8 +120,9 @@ def test_files_with_one_uid_get_two_ids(tmp_path):
 def test_spellings_of_a_patient_id_get_one_pseudonym_and_a_blank_one_cannot_be_split(tmp_path):
     for number, patient in enumerate(["p007", "P7", "", ""]):
         write(tmp_path / f"{number}.dcm", patient, number=number)
-    assert len({item["patient_id"] for item in load_datalist("dicom", tmp_path)}) == 3
-    with pytest.raises(InputError, match="patient is unknown for .*2.dcm"):
+    with pytest.warns(MammoWarning, match="count as one patient"):
+        assert len({item["patient_id"] for item in load_datalist("dicom", tmp_path)}) == 2  # the blank two are one exam
+    with pytest.raises(InputError, match="patient is unknown for .*2.dcm"), pytest.warns(MammoWarning):
         load_datalist("dicom", tmp_path, "train")
 
 
@@ -122,8 +140,20 @@ def test_spellings_of_a_patient_id_get_one_pseudonym_and_a_blank_one_cannot_be_s
             {"Roe1/IM1"},
         ),
         ("path,label\n" + "".join(f"Roe{s}\\IM{n},{s == n == 3}\n" for s in (1, 2, 3) for n in range(4)), {"Roe3/IM3"}),
+        (
+            "PatientID,ImageLaterality,ViewPosition,label\n"
+            + "".join(f"{p},{s},{v},{(p, s, v) == ('P7', 'R', 'CC')}\n" for p in ("42", "P7") for s, v in VIEWS),
+            {"Roe3/IM2"},
+        ),
+        *(
+            (
+                f"PatientID,Exam date,label\n42,{form % 1},0\n42,{form % 2},1\nP7,{form % 3},0\n",
+                {f"Roe2/IM{n}" for n in range(4)},
+            )
+            for form in ("2020-03-0%d 00:00:00", "2020030%d", "0%d.03.2020", "3/%d/20")
+        ),
     ],
-    ids=["patient", "breast", "view", "uid", "path"],
+    ids=["patient", "breast", "view", "uid", "path", "keywords", "ISO date", "DICOM date", "day first", "month first"],
 )
 def test_labels_are_joined_by_the_ids_that_the_table_has(export, tmp_path, table, positive):
     (tmp_path / "labels.csv").write_text(table)
@@ -132,11 +162,39 @@ def test_labels_are_joined_by_the_ids_that_the_table_has(export, tmp_path, table
     assert {file for file, label in labels.items() if label} == positive
 
 
+def test_a_label_does_not_reach_a_patient_whose_id_has_other_zeros(tmp_path):
+    for number, patient in enumerate(["007", "7", "008"]):
+        write(tmp_path / f"{patient}.dcm", patient, number)
+    (tmp_path / "labels.csv").write_text("PatientID,label\n7,1\n8,0\n")
+    with pytest.warns(MammoWarning):
+        items = load_datalist("dicom", tmp_path, labels=tmp_path / "labels.csv")
+    assert {os.path.basename(item["image"]): item["label"] for item in items} == {"7.dcm": 1, "008.dcm": 0}
+
+
+def test_rows_of_images_are_found_by_name_and_fill_in_what_the_headers_lack(tmp_path):
+    for number in range(3):
+        write(tmp_path / "images" / "deep" / f"10{number}.dcm", "", number, side="", view="")
+    rows = "image_id,patient_id,side,view,label\n102,Roe,R,CC,1\n101,Roe,L,CC,0\n100,Doe,L,MLO,0\n"
+    (tmp_path / "labels.csv").write_text(rows)
+    items = load_datalist("dicom", tmp_path / "images", labels=tmp_path / "labels.csv")
+    found = sorted((item["image"][-7:], item["laterality"], item["view"], item["label"]) for item in items)
+    assert found == [("100.dcm", "L", "MLO", 0), ("101.dcm", "L", "CC", 0), ("102.dcm", "R", "CC", 1)]
+    assert len({(item["patient_id"], item["split"]) for item in items}) == 2
+    assert "Roe" not in str(items)
+
+
+def test_without_a_study_uid_each_day_is_an_exam(tmp_path):
+    for number, day in enumerate(["20200101", "20200101", "20220101"]):
+        write(tmp_path / f"{number}.dcm", number=number, StudyInstanceUID="", StudyDate=day)
+    first, second, later = (item["study_id"] for item in load_datalist("dicom", tmp_path))
+    assert first == second != later
+
+
 def test_images_without_a_row_are_counted_and_the_table_leaks_nothing(export, tmp_path):
     (tmp_path / "labels.csv").write_text("StudyInstanceUID,Name,birads,age\n2.25.7771,Roe,4,50\n2.25.7779,Doe,1,60\n")
     with pytest.warns(MammoWarning) as caught:
         items = load_datalist("dicom", export, labels=tmp_path / "labels.csv", label="birads=4")
-    assert [str(warning.message)[:22] for warning in caught] == ["8 of 12 mammograms are", "1 rows of labels.csv m"]
+    assert [str(warning.message)[:22] for warning in caught] == ["left out 8 of 12 mammo", "no mammogram matches 1"]
     assert [(item["label"], item["age"]) for item in items] == [(1, "50")] * 4
     assert not re.search(r"Roe|2\.25", str([item | {"image": ""} for item in items]))
 
@@ -145,7 +203,12 @@ def test_images_without_a_row_are_counted_and_the_table_leaks_nothing(export, tm
     ("table", "message"),
     [
         ("patient_id,label\n42,0\n0042,1\n", "row 3.*row 2 has the same patient_id"),
-        ("patient_id,Study Date,label\nP7,2020-01-01,0\n42,2021-01-01,1\n", "row 3.*several exams"),
+        ("patient_id,Date,label\nP7,2020-01-01,0\n42,2021-01-01,1\n", "row 3.*several exams"),
+        ("patient_id,Study Date,label\nP7,1999-01-01,1\n", "no row of .* by patient_id and Study Date"),
+        ("patient_id,Study Date,label\nP7,spring,1\n", "Write the dates as"),
+        ("patient_id,Study Date,label\n42,01/03/2020,1\n42,03/02/2020,0\n", "either way round"),
+        ("patient_id,Breast,label\nP7,Left,1\n42,,0\n", "'Breast' holds sides"),
+        ("patient_id,label\nP7,\n42,0\n", "row 2.*Fill it in or remove the row"),
         ("patient_id,label\n1,0\n", "no row of .* matches"),
         ("name,label\nRoe,0\n", "no column"),
     ],

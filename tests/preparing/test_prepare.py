@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import monai_mammo as mm
+from benchmarks.image_files import write_dicom
 from monai_mammo.cli import main
 from monai_mammo.imaging.geometry.restore import restore_boxes, restore_mask
 from tests.preparing.conftest import contents, write_export
@@ -41,6 +42,30 @@ def test_nothing_in_the_output_names_a_patient(export, tmp_path):
     assert set(originals.prepared_image) == files.keys() - {"manifest.csv", "prepare.json"}
     assert str(export / "Roe_Jane.png") in set(originals.original_image)
     assert len(mm.load_datalist("csv", tmp_path / "out")) == 5
+
+
+def test_the_pictures_on_a_disc_are_not_mammograms(export, tmp_path):
+    Image.new("L", (40, 50), 90).save(export / "Roe_Jane_0" / "preview.jpg")
+    (export / "DICOMDIR").write_text("only its name counts")
+    assert prepare(export, "-o", tmp_path / "out", "--size", 16) == 0
+    assert len(mm.load_datalist("csv", tmp_path / "out")) == 4
+
+
+@pytest.mark.parametrize(("flags", "count"), [([], 4), (["--allow-raw"], 5), (["--frame", 0], 5)])
+def test_a_flag_that_reads_more_files_also_lists_them(export, tmp_path, flags, count):
+    pixels = np.tile(np.arange(40, dtype=np.uint16) * 100, (2, 50, 1))
+    write_dicom(export / "raw.dcm", pixels[0], PresentationIntentType="FOR PROCESSING")
+    write_dicom(export / "frames.dcm", pixels)
+    assert prepare(export, "-o", tmp_path / "out", "--size", 16, *flags) == 0
+    assert len(mm.load_datalist("csv", tmp_path / "out")) == count
+
+
+def test_the_manifest_of_a_folder_has_its_folds_under_any_key(tmp_path):
+    write_export(tmp_path / "export", 16, (40, 32))
+    assert prepare(tmp_path / "export", "-o", tmp_path / "out", "--size", 16, "--key-file", tmp_path / "other") == 0
+    sources = [("dicom", tmp_path / "export"), ("csv", tmp_path / "out")]
+    listed, prepared = ([item["split"] for item in mm.load_datalist(*source)] for source in sources)
+    assert listed == prepared
 
 
 @pytest.mark.parametrize("flag", ["--key-file", "--originals"])
@@ -94,6 +119,14 @@ def test_a_manifest_has_the_folds_and_labels_of_its_data_set(tmp_path):
         sets = [("vindr", tmp_path), ("csv", tmp_path / "out")]
         source, prepared = (mm.load_datalist(*where, fold=fold, lesions=False) for where in sets)
         assert all(old.items() - new.items() == {("image", old["image"])} for old, new in zip(source, prepared))
+
+
+def test_a_prepared_folder_can_be_prepared_again_at_a_smaller_size(export, tmp_path):
+    assert prepare(export, "-o", tmp_path / "full", "--size", "full") == 0
+    assert prepare(tmp_path / "full", "-o", tmp_path / "small", "--size", 32) == 0
+    for full, small in zip(*(mm.load_datalist("csv", tmp_path / name) for name in ("full", "small")), strict=True):
+        assert (full["image_id"], full["split"]) == (small["image_id"], small["split"])
+        assert mm.LoadMammogram()(small["image"]).shape == (1, 32, 32)
 
 
 def test_classes_in_a_label_column_go_on_as_they_are(export, tmp_path):

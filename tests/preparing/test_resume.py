@@ -58,6 +58,19 @@ def test_only_what_has_changed_is_prepared_again(export):
     assert sum(data != files[name] for name, data in contents(out).items() if name.startswith("images")) == 1
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows keeps no time of the last change of a file's status")
+def test_a_change_in_the_middle_of_a_file_with_an_old_date_is_noticed(tmp_path):
+    write_export(tmp_path / "export", 1, (400, 320))
+    assert prepare(tmp_path / "export", tmp_path / "out") == 0
+    before = contents(tmp_path / "out" / "images")
+    (source,) = tmp_path.glob("export/*/*.dcm")
+    data = source.read_bytes()
+    source.write_bytes(data[:100_000] + b"\xff\x0f" * 20_000 + data[140_000:])
+    os.utime(source, (0, 0))
+    assert prepare(tmp_path / "export", tmp_path / "out") == 0
+    assert contents(tmp_path / "out" / "images") != before
+
+
 @pytest.mark.parametrize("name", ["manifest.csv", "prepare.json", "image"])
 def test_a_users_file_is_never_replaced(export, tmp_path, name, capsys):
     out = tmp_path / "out"

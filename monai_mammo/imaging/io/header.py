@@ -60,6 +60,7 @@ class DicomHeader:
     study_uid: str = ""
     instance_uid: str = ""
     accession: str = ""
+    study_date: str = ""
     acquired: str = ""
     instance_number: float = 0
     laterality: str = ""
@@ -94,6 +95,7 @@ def _header(tags: Tags) -> DicomHeader:
         study_uid=exact("StudyInstanceUID"),
         instance_uid=exact("SOPInstanceUID"),
         accession=exact("AccessionNumber"),
+        study_date=tags.text("StudyDate"),
         acquired=tags.text("AcquisitionDateTime")
         or first("AcquisitionDate", "ContentDate", "StudyDate") + first("AcquisitionTime", "ContentTime"),
         instance_number=next((number for number in tags.numbers("InstanceNumber") if number >= 0), 0),
