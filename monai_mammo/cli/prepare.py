@@ -11,10 +11,10 @@ from monai_mammo.cli.datalist import add_label_argument, add_user_data_arguments
 from monai_mammo.cli.read_options import add_read_options, read_options
 from monai_mammo.datasets import dicom_folder
 from monai_mammo.datasets.datalist import READERS, existing, item_fields, read_listing
-from monai_mammo.datasets.listing import Listing, counted
+from monai_mammo.datasets.listing import Listing
 from monai_mammo.datasets.pseudonyms import key_path
 from monai_mammo.datasets.user_csv import MANIFEST
-from monai_mammo.errors import InputError, listing
+from monai_mammo.errors import InputError, counted, listing
 from monai_mammo.files import is_ours, write_files
 from monai_mammo.imaging.prepare import PrepareOptions
 from monai_mammo.imaging.processes import available_cores

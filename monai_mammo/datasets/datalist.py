@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from monai_mammo.datasets.label_rules import apply_rule, rule_field, rule_text
-from monai_mammo.datasets.listing import UNKNOWN, Listing, counted, warn
+from monai_mammo.datasets.listing import UNKNOWN, Listing, warn
 from monai_mammo.datasets.patients import padding_keys, unify
 from monai_mammo.datasets.splits import DROPPED, SPLITS, assign_splits, in_order
-from monai_mammo.errors import InputError, listing, option, unknown
+from monai_mammo.errors import InputError, counted, listing, option, unknown
 from monai_mammo.tables.table import column_key
 
 __all__ = ["READERS", "load_datalist", "read_listing", "rule_text", "to_items"]

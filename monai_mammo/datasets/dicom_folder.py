@@ -11,11 +11,11 @@ import numpy as np
 
 from monai_mammo.datasets.folder_scan import scan_folder
 from monai_mammo.datasets.label_table import join_labels
-from monai_mammo.datasets.listing import Column, Listing, counted, warn
+from monai_mammo.datasets.listing import Column, Listing, warn
 from monai_mammo.datasets.patients import padding_keys, spelling_keys
 from monai_mammo.datasets.pseudonyms import Pseudonyms
 from monai_mammo.datasets.user_csv import describe
-from monai_mammo.errors import InputError, listing
+from monai_mammo.errors import InputError, counted, listing
 from monai_mammo.imaging.io.header import DicomHeader
 
 LAYOUT = "  DICOM files under any names, in any subfolders"

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from monai_mammo.datasets.listing import warn
-from monai_mammo.errors import InputError, listing, option, unknown
+from monai_mammo.errors import InputError, counted, listing, option, unknown
 
 VIEWS = ("L-CC", "R-CC", "L-MLO", "R-MLO")
 OTHER_VIEW = dict(zip(VIEWS, VIEWS[2:] + VIEWS[:2]))  # of the same breast
@@ -72,7 +72,7 @@ def group_exams(
     if not complete:
         raise InputError(f"no exam has the four views {listing(VIEWS)}. Check the items' laterality and view.")
     if incomplete:
-        warn(f"{len(incomplete):,} exams lack a view and are left out: {listing(incomplete, 3)}.")
+        warn(f"left out {counted(len(incomplete), 'exam')} with a missing view: {listing(incomplete, 3)}.")
     return _exam_items(complete)
 
 

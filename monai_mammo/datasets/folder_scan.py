@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from monai_mammo.datasets.listing import counted, warn
-from monai_mammo.errors import InputError, listing
+from monai_mammo.datasets.listing import warn
+from monai_mammo.errors import InputError, counted, listing
 from monai_mammo.files import is_ours
 from monai_mammo.imaging.io.folders import MASK_SUFFIX, SUFFIXES, files_in
 from monai_mammo.imaging.io.header import DicomHeader, read_header

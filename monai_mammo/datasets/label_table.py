@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from monai_mammo.datasets.listing import counted, filled, recode, views, warn
+from monai_mammo.datasets.listing import filled, recode, views, warn
 from monai_mammo.datasets.patients import joining_keys
 from monai_mammo.datasets.user_csv import IMAGE_COLUMNS, first_column, locate, read_user_table
-from monai_mammo.errors import InputError, listing
+from monai_mammo.errors import InputError, counted, listing
 from monai_mammo.imaging.io.header import DicomHeader
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS, ON_RIGHT

@@ -96,7 +96,7 @@ def recode(values: np.ndarray, change: Callable[[str], object] = plain) -> np.nd
 
 def coded(table: Table, name: str, meanings: Mapping[str, str]) -> np.ndarray:
     """A column of fixed values, in any case, as their meanings. Any other value is an error."""
-    values = recode(table.raw(name), lambda value: meanings.get(" ".join(plain(value).lower().split())))
+    values = recode(table.raw(name), lambda value: meanings.get(" ".join(plain(_code(value)).lower().split())))
     table.check(pd.isna(values), name, f"which is not one of: {listing(filter(None, meanings), 12)}. Fix the row.")
     return values
 
@@ -110,7 +110,12 @@ def filled(table: Table, name: str) -> np.ndarray:
 
 def views(table: Table, name: str) -> np.ndarray:
     """A column of views, spelt as DICOM spells them."""
-    return recode(table.raw(name), lambda view: normalize("NFKC", view).upper().rstrip("."))
+    return recode(table.raw(name), lambda view: _code(view).upper())
+
+
+def _code(text: str) -> str:
+    """A short code without a full stop after it, and with full-width letters and digits as ordinary ones."""
+    return normalize("NFKC", text).rstrip(".")
 
 
 def as_columns(rows: Sequence[Mapping[str, str]]) -> dict[str, Column]:
@@ -122,11 +127,6 @@ def box_lesions(boxes: Sequence[Sequence[float]]) -> tuple[str, str]:
     """The `mask` and `boxes` fields of an image whose lesions are known by their boxes alone."""
     texts = list(map(str, boxes))  # a list of floats prints as JSON
     return "[" + ", ".join(f'{{"box": {text}}}' for text in texts) + "]", f"[{', '.join(texts)}]"
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 file" and "2,000 files"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def warn(message: str) -> None:

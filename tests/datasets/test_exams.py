@@ -41,9 +41,9 @@ def test_a_retake_wins_and_a_special_view_never_does():
 
 def test_missing_views():
     items = exam("a", VIEWS) + exam("b", VIEWS[:3]) + exam("c", ["L-CC", "L-MLO"])
-    with pytest.warns(MammoWarning, match="2 exams lack a view"):
+    with pytest.warns(MammoWarning, match="2 exams? with a missing view"):
         assert [item["study_id"] for item in group_exams(items)] == ["a"]
-    with pytest.warns(MammoWarning, match="1 exams lack a view"):
+    with pytest.warns(MammoWarning, match="1 exams? with a missing view"):
         assert images(group_exams(items, missing="copy")[1]) == ["b/0", "b/1", "b/2", "b/1"]
     with pytest.raises(InputError, match="lacks R-MLO"):
         group_exams(items, missing="error")

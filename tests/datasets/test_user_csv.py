@@ -12,6 +12,14 @@ def read(folder, text, *args, **options):
     return load_datalist("csv", folder / "cases.csv", *args, check_files=False, **options)
 
 
+def test_codes_and_columns_are_read_as_people_type_them(tmp_path):
+    rows = "image,label,patient_id,ImageLaterality,ViewPosition,split\na,0,1,L,cc.,Training.\nb,1,2,R,ＭＬＯ,ｔｅｓｔ\n"
+    (tmp_path / "cases.csv").write_text(rows + "c,0,3,L,CC,val\n", encoding="utf-8")
+    items = load_datalist("csv", tmp_path / "cases.csv", check_files=False)
+    found = [(item["laterality"], item["view"], item["split"]) for item in items]
+    assert found == [("L", "CC", "train"), ("R", "MLO", "test"), ("L", "CC", "val")]
+
+
 def test_columns_in_the_spellings_that_people_use(tmp_path):
     text = (
         "File;Label;Patient ID;Laterality;Mask;Breast Density\n"
