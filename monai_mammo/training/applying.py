@@ -98,7 +98,7 @@ class FoldModels:
         if "segmentation" not in self.run.tasks:
             return {item["image_id"]: Findings() for item in items}
         parts, own = self._open("segmentation"), []
-        outline = OutlineLesionsd("pred", parts["size"], getattr(parts["prepare"][-1], "patch_size", 1))
+        outline = OutlineLesionsd("pred", parts["size"], getattr(parts["prepare"][-1], "cell_size", 1))
         restore = Invertd("pred", parts["preprocessing"], orig_keys="image", nearest_interp=True)
         for item, prepared, output in self._outputs(parts, items, "finding lesions"):
             lesions = np.asarray(restore(outline({"image": prepared, "pred": output}))["pred"][0])

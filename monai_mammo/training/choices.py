@@ -19,7 +19,7 @@ LEAST_SLOPE = 0.01  # a model at chance on the validation split keeps its own ra
 
 
 def candidate_logits(found: Findings) -> dict[str, float]:
-    """The scores to choose from. After a lesion map, the classifier counts as a second opinion, with equal weight."""
+    """An image's scores. After a lesion map, the classifier counts as a second opinion, with equal weight."""
     if found.logits.keys() == {LESION_MAP, CLASSIFIER}:
         return found.logits | {BOTH_STAGES: sum(found.logits.values()) / 2}
     return found.logits
@@ -72,7 +72,7 @@ class Choices:
 
     Attributes:
         chosen: the score with the best validation AUC.
-        scales: the scale of each score that there was to choose from.
+        scales: the scale of each score.
         lesion_threshold: the lowest score of a lesion in the mask. It gave the best validation Jaccard index.
     """
 
@@ -86,7 +86,9 @@ class Choices:
         logits = list(map(candidate_logits, findings))
         names = logits[0] if len(set(labels)) == 2 else {}
         scales = {name: ScoreScale.fit(np.array([each[name] for each in logits]), np.array(labels)) for name in names}
-        chosen = max(scales, key=lambda name: scales[name].validation_auc or 0, default=None)
+        # The classifier alone is no rival to both stages: on a small validation split, it would often win by chance.
+        rivals = [name for name in scales if name != CLASSIFIER or BOTH_STAGES not in scales]
+        chosen = max(rivals, key=lambda name: scales[name].validation_auc or 0, default=None)
         return cls(chosen, scales, _best_lesion_threshold([each for each in findings if each.true_area is not None]))
 
     @classmethod

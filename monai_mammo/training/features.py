@@ -17,6 +17,7 @@ from torch.nn import functional
 from monai_mammo.errors import InputError
 from monai_mammo.files import write_files
 from monai_mammo.networks.encoder import PretrainedEncoder, has_fast_bfloat16
+from monai_mammo.networks.lesion_map import CELLS, pixel_channels
 from monai_mammo.training.user_folders import make_private
 from monai_mammo.training.weights import to_bytes
 
@@ -115,7 +116,7 @@ class EncodePatchesd(FrozenEncoderTransform):
     def __init__(
         self,
         keys: KeysCollection,
-        depths: Sequence[float] = (0.67, 1.0),
+        depths: Sequence[float] = (0.5, 0.67, 1.0),
         model: str = "facebook/dinov2-small",
         device: str | torch.device = "cpu",
         feature_dir: str | Path | None = None,
@@ -129,8 +130,13 @@ class EncodePatchesd(FrozenEncoderTransform):
 
     @property
     def width(self) -> int:
-        """The number of features per patch."""
-        return self.encoder.width * len(self.blocks)
+        """The number of channels per patch: the blocks' outputs, and then its reduced pixels."""
+        return self.encoder.width * len(self.blocks) + CELLS**2
+
+    @property
+    def cell_size(self) -> float:
+        """The pixels per logit of `LesionDecoder`, along a side."""
+        return self.patch_size / CELLS
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         kind = f"patches {self.blocks} {BACKGROUND}"
@@ -141,28 +147,10 @@ class EncodePatchesd(FrozenEncoderTransform):
         brightest = functional.max_pool2d(image, self.patch_size, ceil_mode=True)[0]
         tissue = brightest >= BACKGROUND * brightest.max()
         grid = torch.zeros(*tissue.shape, self.width, dtype=torch.bfloat16, device=image.device)
-        grid[tissue] = self.encoder.patch_tokens(image, tissue, self.blocks).to(grid.dtype)
+        tokens, pixels = self.encoder.patch_tokens(image, tissue, self.blocks), pixel_channels(image, self.patch_size)
+        grid[tissue] = torch.cat([tokens, pixels[:, tissue].T], 1).to(grid.dtype)
         columns = int(tissue.any(0).nonzero().max()) + 1
         return grid[:, :columns].contiguous().permute(2, 0, 1)
-
-
-class PatchTargetd(MapTransform):
-    """Shrink a lesion mask to the patch grid, and drop the image, so that a cached item takes a few kilobytes.
-
-    Args:
-        keys: the mask. Each patch gets the part of it that is lesion.
-        patch_size: the side of a patch, in pixels.
-    """
-
-    def __init__(self, keys: KeysCollection, patch_size: int) -> None:
-        super().__init__(keys)
-        self.patch_size = patch_size
-
-    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        mask = torch.from_numpy(np.asarray(data[self.keys[0]]) > 0).float()
-        lesion = functional.avg_pool2d(mask, self.patch_size, ceil_mode=True, divisor_override=self.patch_size**2)
-        target = torch.cat([lesion, lesion * data["label"]]).half()
-        return {"patches": data["patches"], "label": target}
 
 
 class LoadPatchesd(MapTransform, RandomizableTrait):
@@ -184,12 +172,16 @@ class LoadPatchesd(MapTransform, RandomizableTrait):
 
 def pad_columns(items: Sequence[Mapping[Hashable, Any]]) -> dict[Hashable, Any]:
     """Collate items whose features, under `image`, have different numbers of columns."""
-    if len(items) > 1:
-        columns = max(item["image"].shape[-1] for item in items)
-        items = [
-            {**item, "image": functional.pad(item["image"], (0, columns - item["image"].shape[-1]))} for item in items
-        ]
-    return list_data_collate(items)
+    columns = max(item["image"].shape[-1] for item in items)
+    if isinstance(items[0]["image"], MetaTensor):  # it has a history to collate
+        return list_data_collate([{**item, "image": _padded(item["image"], columns)} for item in items])
+    # The channels stay last in memory, as the networks read them.
+    features = torch.stack([_padded(item["image"], columns).permute(1, 2, 0) for item in items]).permute(0, 3, 1, 2)
+    return list_data_collate([{**item, "image": 0} for item in items]) | {"image": features}
+
+
+def _padded(features: Tensor, columns: int) -> Tensor:
+    return functional.pad(features, (0, missing)) if (missing := columns - features.shape[-1]) else features
 
 
 class EncodeRegionsd(FrozenEncoderTransform):

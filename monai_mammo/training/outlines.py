@@ -44,18 +44,18 @@ class OutlineLesionsd(MapTransform):
     Args:
         keys: the network's output, whose first channel holds the lesion logits.
         size: the side of the prepared image.
-        patch_size: the pixels per logit, along a side. The logits may stop short of the image's right edge.
+        cell_size: the pixels per logit, along a side. The logits may stop short of the image's right edge.
     """
 
-    def __init__(self, keys: KeysCollection, size: int, patch_size: int = 1) -> None:
+    def __init__(self, keys: KeysCollection, size: int, cell_size: float = 1) -> None:
         super().__init__(keys)
-        self.size, self.patch_size = size, patch_size
+        self.size, self.cell_size = size, cell_size
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         out = dict(data)
         for key in self.key_iterator(data):
             logits = data[key][:1].as_subclass(torch.Tensor).float().cpu()
-            logits = functional.interpolate(logits[None], scale_factor=self.patch_size, mode="bilinear")[0, 0]
+            logits = functional.interpolate(logits[None], scale_factor=self.cell_size, mode="bilinear")[0, 0]
             found = outline_lesions(logits[: self.size, : self.size].sigmoid().contiguous().numpy())
             out[key] = MetaTensor(np.pad(found, [(0, self.size - side) for side in found.shape])[None])
         return out

@@ -1,5 +1,7 @@
 """The feature cache, and the outlines of a lesion map."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -8,8 +10,9 @@ from monai.transforms import Compose
 
 from monai_mammo import InputError
 from monai_mammo.networks.encoder import PretrainedEncoder
-from monai_mammo.training.features import EncodePatchesd, LoadPatchesd, PatchTargetd, loaded
+from monai_mammo.training.features import EncodePatchesd, LoadPatchesd, loaded, pad_columns
 from monai_mammo.training.outlines import outline_lesions
+from monai_mammo.training.targets import CompressMaskd, LesionTargetd
 
 
 @pytest.fixture
@@ -35,7 +38,7 @@ def test_features_are_computed_once_and_follow_pixels_and_settings(tiny, image, 
 def test_background_is_left_out_and_the_rest_is_the_encoders_own(tiny, image):
     image[:, :7, :7] = 0
     features = EncodePatchesd("image", [1.0], tiny)({"image": image})["patches"]
-    assert features.shape == (16, 8, 3) and features.any(0).sum() == 23 and not features[:, 0, 0].any()
+    assert features.shape == (32, 8, 3) and features.any(0).sum() == 23 and not features[:, 0, 0].any()
     encoder, everywhere = PretrainedEncoder(tiny).eval(), torch.ones(8, 8, dtype=torch.bool)
     torch.testing.assert_close(
         encoder.norm(encoder.patch_tokens(image, everywhere, [2])), encoder.tokens(image[None])[1][0]
@@ -45,11 +48,18 @@ def test_background_is_left_out_and_the_rest_is_the_encoders_own(tiny, image):
 def test_a_dataset_keeps_no_features_or_pixels_in_memory(tiny, image, tmp_path):
     mask = torch.zeros(1, 56, 56)
     mask[:, 7:14, :10] = 1
-    steps = [EncodePatchesd("image", model=tiny, feature_dir=tmp_path), PatchTargetd("mask", 7), LoadPatchesd("image")]
+    steps = [
+        EncodePatchesd("image", model=tiny, feature_dir=tmp_path),
+        CompressMaskd("mask", 7),
+        LoadPatchesd("image"),
+        LesionTargetd("mask"),
+    ]
     dataset = CacheDataset([{"image": image, "mask": mask, "label": 0}], Compose(steps), progress=False)
-    assert {name: type(value) for name, value in dataset._cache[0].items()} == {"patches": str, "label": torch.Tensor}
-    assert dataset[0]["image"].shape[1:] == (8, 3)
-    assert dataset[0]["label"][:, 1, :3].flatten().tolist() == pytest.approx([1, 3 / 7, 0, 0, 0, 0], abs=1e-3)
+    assert len(pickle.dumps(dataset._cache[0])) < 1000
+    assert dataset[0]["label"].sum((1, 2)).tolist() == pytest.approx([70 * (4 / 7) ** 2, 0], rel=0.05)
+    narrow = dataset[0] | {"image": dataset[0]["image"][..., :2]}
+    batch = pad_columns([dataset[0], narrow])["image"]
+    assert batch.shape[2:] == (8, 3) and batch[0].equal(dataset[0]["image"]) and not batch[1, ..., 2].any()
 
 
 def test_a_lesion_has_its_peaks_score_and_a_shoulder_is_no_lesion():

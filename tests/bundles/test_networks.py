@@ -46,15 +46,18 @@ def test_the_lesion_loss_takes_the_lesion_and_the_hardest_other_patches():
     logits, target = torch.tensor([[[[0.0, 2.0, -1.0, -9.0]]]]), torch.tensor([[[[1.0, 0, 0, 0, 0, 0]]]])
     cross_entropy = math.log(2) + (math.log(1 + math.e**2) + math.log(1 + math.e**-1)) / 2
     dice = 1 / (logits.sigmoid().square().sum().item() + 1)
-    assert mm.LesionMapLoss(2, dice_weight=3)(logits, target).item() == pytest.approx(cross_entropy + 3 * (1 - dice))
+    logits, target = (functional.interpolate(each, scale_factor=4) for each in (logits, target))
+    assert mm.LesionMapLoss(2, dice_weight=3, image_weight=5)(
+        logits.repeat(1, 3, 1, 1), target.repeat(1, 2, 1, 1)
+    ).item() == pytest.approx(2 * cross_entropy + 3 * (1 - dice) + 5 * math.log(1 + math.e**2))
 
 
-@pytest.mark.parametrize("kind", [mm.LesionDecoder, mm.AttentionPooling])
-def test_padding_for_a_batch_changes_no_output(kind):
-    network, features = kind(6), torch.randn(1, 6, 5, 4) + 3
-    network(features)
-    alone, padded = network.eval()(features), network(functional.pad(features, (0, 3)))
-    torch.testing.assert_close(padded[..., : alone.shape[-1]], alone)
+def test_background_and_padding_count_for_nothing():
+    features = torch.randn(1, 20, 5, 4) + 3
+    padded, pooling = functional.pad(features, (0, 3)), mm.AttentionPooling(20).eval()
+    torch.testing.assert_close(pooling(padded), pooling(features))
+    maps = mm.LesionDecoder(20)(padded).sigmoid()
+    assert maps[..., 16:].max() < 1e-4 < maps[..., :12].min()
 
 
 @pytest.mark.parametrize("kind", ["Dinov2", "Dinov2WithRegisters", "ViT"])

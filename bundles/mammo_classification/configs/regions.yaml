@@ -4,7 +4,7 @@
 detections: null
 input_files: ["@detections"]
 size: 1568
-region_size: 168
+region_size: 140
 encoder:
   _target_: monai_mammo.training.features.EncodeRegionsd
   keys: image
@@ -38,7 +38,8 @@ loss:
 extra_handlers:
   - _target_: monai_mammo.training.schedule.DecayRate
     peak: "@learning_rate"
-epochs: 10
+epochs: 4
+val_interval: "@epochs"  # the rate falls to 0, so the last epoch is kept
 batch_size: 32
 learning_rate: 1.0e-4
 num_workers: 0

@@ -9,20 +9,22 @@ encoder:
   device: "@device"
   feature_dir: "@feature_dir"
 +prepare: ["@encoder"]
-to_target:  # the memory holds only this target, and the path of each image's features
-  - _target_: monai_mammo.training.features.PatchTargetd
+drop_image:  # the memory holds only a small mask, and the path of each image's features
+  - _target_: monai_mammo.training.targets.CompressMaskd
     keys: mask
     patch_size: "$@encoder.patch_size"
 load_features:
   - _target_: monai_mammo.training.features.LoadPatchesd
     keys: image
 augment: []  # the decoder mirrors the features itself
-finish: []
+finish:
+  - _target_: monai_mammo.training.targets.LesionTargetd
+    keys: mask
 collate:
   _target_: monai_mammo.training.features.pad_columns
   _mode_: callable
 
-network_def:  # two logits per patch: any lesion, and a lesion of a positive image
+network_def:
   _target_: monai_mammo.LesionDecoder
   in_channels: "$@encoder.width"
 loss:
@@ -48,6 +50,6 @@ to_probability:
   _target_: monai_mammo.training.outlines.OutlineLesionsd
   keys: pred
   size: "@size"
-  patch_size: "$@encoder.patch_size"
+  cell_size: "$@encoder.cell_size"
 nearest_interp: true
 lesions: centre

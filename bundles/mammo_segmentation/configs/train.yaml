@@ -60,7 +60,7 @@ prepare:
   - _target_: monai_mammo.PrepareMammogramd
     keys: "@prepared_keys"
     size: "@size"
-to_target: []
+drop_image: []
 load_features: []
 augment:
   - _target_: RandFlipd  # top to bottom only, so that the chest wall stays on the left
@@ -136,7 +136,7 @@ keep_best:
 train:
   preprocessing:
     _target_: Compose
-    transforms: "$@prepare + @to_target + @load_features + @augment + @finish"
+    transforms: "$@prepare + @drop_image + @load_features + @augment + @finish"
   dataset:
     _target_: CacheDataset
     data:
@@ -180,7 +180,7 @@ train:
 validate:
   preprocessing:
     _target_: Compose
-    transforms: "$@prepare + @to_target + @load_features + @finish"
+    transforms: "$@prepare + @drop_image + @load_features + @finish"
   dataset:
     _target_: CacheDataset
     data:
