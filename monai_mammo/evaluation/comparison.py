@@ -81,7 +81,7 @@ def _without_outputs(cases: Cases, by: Sequence[str]) -> Cases:
     return replace(cases, ids=cases.ids.without(unused))
 
 
-def _test(offer: Offer, difference: float, a: Resamples, b: Resamples, method: str) -> intervals.Test:
+def paired_test(offer: Offer, difference: float, a: Resamples, b: Resamples, method: str) -> intervals.Test:
     with np.errstate(invalid="ignore"):  # a user's measure can be infinite for both models
         paired = a.values - b.values
         jackknife = None if a.jackknife is None or b.jackknife is None else a.jackknife - b.jackknife
@@ -111,7 +111,7 @@ def _differences(
             difference = found[a].value - found[b].value
             test = intervals.Test((nan, nan), nan)
             if found[a].defined and found[b].defined:
-                test = _test(offer, difference, resamples[a][name], resamples[b][name], first.settings.interval)
+                test = paired_test(offer, difference, resamples[a][name], resamples[b][name], first.settings.interval)
             rows.append((a, b, (found[a].value, found[b].value), difference, test))
         adjusted = intervals.holm(np.array([row[-1].p_value for row in rows]))
         for (a, b, values, difference, test), p_value in zip(rows, adjusted.tolist()):

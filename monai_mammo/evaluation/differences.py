@@ -75,7 +75,7 @@ class Comparison(Printable, Mapping[str | tuple[str, str, str], Difference]):
         facts = {name: list(layout.facts(section)) for name, section in self.models.items()}
         shared = [fact for fact in next(iter(facts.values())) if all(fact in own for own in facts.values())]
         own = [f"[{name}] {fact}" for name in facts for fact in facts[name] if fact not in shared]
-        own += dict.fromkeys(note for section in self.models.values() for note in section.pooled.cases.notes)
+        own += dict.fromkeys(note for section in self.models.values() for note in section.pooled.notes)
         return [*shared, *own, *(f"Warning: {text}" for text in self.warnings)]
 
     def to_csv(self) -> str:

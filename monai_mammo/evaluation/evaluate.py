@@ -23,7 +23,7 @@ def evaluate_cases(read: ReadCases, plan: Plan) -> Result:
         pooled, protocols = selection.select(read(settings), settings, asked, plan)
         if protocols:
             sections.append(score_protocols(pooled, protocols))
-            notes += [*pooled.cases.notes, *selection.default_note(pooled, plan)]
+            notes += [*pooled.notes, *selection.default_note(pooled, plan)]
     if not sections:
         raise selection.lacking_error(pooled, plan.protocols[0].primary)
     found = dict.fromkeys(text for section in sections for text in result_warnings(section))
@@ -43,5 +43,7 @@ def check_cases(read: ReadCases, plan: Plan) -> None:
             cases.ids.raw(column)
         pooled, protocols = selection.select(cases, settings, asked, plan)
         usable = usable or bool(protocols)
+        if pooled.is_binary and pooled.scores.kind == "logit" and settings.threshold is not None:
+            pooled.check_threshold(settings.threshold)  # later cases cannot change the reading of these
     if not usable:
         raise selection.lacking_error(pooled, plan.protocols[0].primary)

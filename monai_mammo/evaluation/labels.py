@@ -1,5 +1,6 @@
 """A classifier's answers with the true labels: for two classes, or for K."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from monai_mammo.evaluation.scores import Scores
 from monai_mammo.evaluation.settings import MAX_CLASSES, Settings
 
 CLASS_LABEL = "class_label"  # in predictions.csv: the label as it was, before positive_class made it binary
+HIGHEST_GRADE = 8  # scales such as BI-RADS end below this, and codes for a missing label start at 9
 
 
 def _take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
@@ -109,3 +111,34 @@ def class_names(n_classes: int, settings: Settings, source: str) -> tuple[str, .
         )
     usual = settings.usual_class_names if len(settings.usual_class_names) == n_classes else ()
     return settings.class_names or usual or tuple(map(str, range(n_classes)))
+
+
+def plausible_classes(numbers: Collection[float], count: int = 0) -> range:
+    """The numbers that could be classes, where nothing lists them. The others, such as -100 and 99, mark no label.
+
+    Args:
+        numbers: the distinct labels that are numbers.
+        count: how many classes there may be, if more than these suggest.
+    """
+    lowest = -1 if set(numbers) <= {-1, 1} else 0
+    return range(lowest, max(HIGHEST_GRADE + 1, min(2 * len(numbers), MAX_CLASSES), count))
+
+
+def ignore_advice(label: object) -> str:
+    return f"If it marks a case without a label, set {option('ignore_label', label)}."
+
+
+def unknown_label_advice(label: object, numbers: Collection[float], count: int) -> str:
+    """The fix for a label that is none of `count` classes. A real class must never be ignored, which shifts the rest.
+
+    Args:
+        label: the odd label.
+        numbers: the distinct labels that are numbers.
+        count: the number of classes.
+    """
+    if count == 2 and set(numbers) in ({-1, 1}, {1, 2}):
+        higher = option("positive_class", int(max(numbers)))
+        return f"If there are two classes, and the higher one is malignant, set {higher}."
+    if label == count and 0 not in numbers:
+        return f"If the labels count from 1, set {option('class_names', list(range(1, count + 1)))}."
+    return ignore_advice(label)

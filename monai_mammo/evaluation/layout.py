@@ -87,13 +87,10 @@ def case_sentence(group: Group) -> str:
 
 
 def _label_facts(group: Group) -> Iterator[str]:
-    pooled, images = group.pooled, group.pooled.cases.labels
+    images = group.pooled.cases.labels
     if ignored := group.counts.get("ignored"):
         marks = listing(group.settings.ignore_label) or IGNORED
         yield f"Ignored: {counted(ignored, 'image')} whose label is {marks}."
-    if pooled.disagreeing and (group.settings.level == "breast" or not pooled.is_binary):
-        rule = "each counts as positive" if pooled.is_binary else "each takes its highest class"
-        yield f"Labels: the images of {counted(pooled.disagreeing, group.settings.level)} disagree; {rule}."
     if isinstance(images, Binary) and images.original is not None:
         positive, negative = (
             listing(np.unique(images.original[s]), 12) or "none" for s in (images.label, ~images.label)

@@ -1,6 +1,5 @@
 """Which images make one breast, exam or patient, and pooling their scores."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +8,8 @@ from monai_mammo.errors import InputError, column_option, option
 from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.scores import Scores
 from monai_mammo.tables import Table
-from monai_mammo.tables.cells import class_name
 
 CLUSTER_IDS = {"patient_id": "patient", "study_id": "exam"}  # the widest first
-SITE_COLUMNS = ("site", "site_id", "centre", "center", "hospital", "institution", "cohort", "dataset")
 
 
 def _codes(table: Table, name: str) -> np.ndarray:
@@ -46,34 +43,6 @@ def level_ids(table: Table, level: str) -> list[str]:
             f"Add the ids, say where they are with {column_option(absent[0])}, or set {option('level', 'image')}."
         )
     return {"patient": ["patient_id"], "exam": present, "breast": [*present, "laterality"]}[level]
-
-
-def rows_that_differ(table: Table, column: str, unit: np.ndarray) -> np.ndarray:
-    """The rows whose value in this column is not that of their case's last row."""
-    codes, names = table.groups(column)
-    codes = np.unique(np.array(list(map(class_name, names)), dtype=object), return_inverse=True)[1][codes]
-    return np.flatnonzero(codes != codes[one_row_each(unit)][unit])
-
-
-def check_ids_not_reused(table: Table, unit: np.ndarray, level: str, by: Sequence[str]) -> None:
-    """Refuse a case whose images lie in two sites or subgroups: two sites may have given one id to two patients."""
-    roles = {table.header(name) for name in ("view", "laterality", "study_id", "image_id") if name in table}
-    for column in dict.fromkeys((*by, *SITE_COLUMNS)):
-        if column not in table or table.header(column) in roles:
-            continue
-        same = unit
-        if column not in SITE_COLUMNS and "laterality" in table:  # the two breasts may differ, in density for example
-            same = 2 * unit + (table.sides("laterality") == "R")
-        if (odd := rows_that_differ(table, column, same)).size:
-            row, ids = int(odd[0]), level_ids(table, level)
-            case = ", ".join(f"{name} {table.text(name)[row]!r}" for name in ids)
-            values = " and ".join(map(repr, table.text(column)[[row, np.flatnonzero(same == same[row])[-1]]]))
-            otherwise = f"leave it out of {option('by')}" if column not in SITE_COLUMNS else "remove that column"
-            raise table.error(
-                row,
-                f"one {level} ({case}) has images with {column} {values}. If these are two people with one id, put "
-                f"the {column} into every {ids[0]}. If it is one person, give the images one {column}, or {otherwise}.",
-            )
 
 
 def one_row_each(unit: np.ndarray) -> np.ndarray:

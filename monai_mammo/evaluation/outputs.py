@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from monai_mammo.errors import InputError, listing, option
-from monai_mammo.evaluation.labels import Binary, Classes, class_names, is_multiclass
+from monai_mammo.evaluation.labels import (
+    Binary,
+    Classes,
+    class_names,
+    ignore_advice,
+    is_multiclass,
+    plausible_classes,
+    unknown_label_advice,
+)
 from monai_mammo.evaluation.scores import Scores, class_scores, one_channel, positive_channels
 from monai_mammo.evaluation.settings import MAX_CLASSES, Activation, Settings
 from monai_mammo.tables import Table
@@ -30,9 +38,9 @@ class Outputs(NamedTuple):
     activation: Activation | None = None
 
 
-def _ignoring(label: np.ndarray, bad: np.ndarray) -> str:
+def _first(label: np.ndarray, bad: np.ndarray) -> float:
     value = float(label[bad.argmax()])
-    return f"If it marks a case without a label, set {option('ignore_label', int(value) if value % 1 == 0 else value)}."
+    return int(value) if value.is_integer() else value
 
 
 def positive_indices(settings: Settings, source: str) -> list[int]:
@@ -67,29 +75,30 @@ def binary_scores(output: np.ndarray, settings: Settings, activation: Activation
 
 def _check_indices(ids: Table, name: str, values: np.ndarray, n_classes: int) -> None:
     if (bad := ~((values >= 0) & (values < n_classes) & (values == np.floor(values)))).any():
-        advice = f" {_ignoring(values, bad)}" if name == "label" and np.isfinite(values[bad][0]) else ""
+        value, advice = _first(values, bad), ""
+        if name == "label" and np.isfinite(value):
+            advice = f" {unknown_label_advice(value, np.unique(values).tolist(), n_classes)}"
         problem = f"but the classes are 0 to {n_classes - 1}. Give each case its class index.{advice}"
-        raise ids.error(int(bad.argmax()), f"the {name} is {values[bad][0]:g}, {problem}")
+        raise ids.error(int(bad.argmax()), f"the {name} is {value:g}, {problem}")
 
 
 def _check_any_classes(ids: Table, label: np.ndarray, positive: list[int]) -> None:
     """With one score per case, nothing says which classes exist. Still, -100 and 255 are no classes."""
-    lowest = 0 if (label == 0).any() else -1  # labels of -1 and 1
-    bad = ~((label >= lowest) & (label < MAX_CLASSES) & (label == np.floor(label))) & ~np.isin(label, positive)
-    if bad.any():
-        raise ids.error(
-            int(bad.argmax()), f"the label is {label[bad][0]:g}, which is no class. {_ignoring(label, bad)}"
-        )
+    plausible = plausible_classes(np.unique(label).tolist(), max(positive) + 1)
+    if (bad := ~np.isin(label, [*plausible[:MAX_CLASSES], *positive])).any():
+        value = _first(label, bad)
+        raise ids.error(int(bad.argmax()), f"the label is {value:g}, which is no class. {ignore_advice(value)}")
 
 
 def _check_binary(ids: Table, label: np.ndarray) -> None:
     if (bad := (label != 0) & (label != 1)).any():
-        value = label[bad][0]
-        advice = f"Use 0 and 1, or name the malignant classes with {option('positive_class')}. {_ignoring(label, bad)}"
+        value = _first(label, bad)
+        advice = f"Use 0 and 1, or name the malignant classes with {option('positive_class')}. "
+        advice += unknown_label_advice(value, np.unique(label).tolist(), 2)
         if value % 1 != 0:
             advice = "Give each case its class, as a whole number."
         elif not -1 <= value < MAX_CLASSES:
-            advice = _ignoring(label, bad)
+            advice = ignore_advice(value)
         raise ids.error(int(bad.argmax()), f"the label is {value:g}, which is not a binary label. {advice}")
 
 
@@ -104,12 +113,23 @@ def _count_classes(outputs: Outputs, settings: Settings) -> int:
     return len(settings.class_names) or int(seen[seen < MAX_CLASSES].max(initial=1)) + 1
 
 
+def _by_class_name(ids: Table, label: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    """The labels as indices. Where the classes are called by numbers, such as 1 to 4, the labels are those numbers."""
+    if not all(name.isdecimal() for name in names):
+        return label
+    matches = label[:, None] == np.array(names, dtype=int)
+    if (bad := ~matches.any(axis=1)).any():
+        value = _first(label, bad)
+        fix = f"If the labels are indices, leave out {option('class_names')}." if value == 0 else ignore_advice(value)
+        raise ids.error(int(bad.argmax()), f"the label is {value:g}, but the classes are {listing(names)}. {fix}")
+    return matches.argmax(axis=1)
+
+
 def _read(ids: Table, outputs: Outputs, settings: Settings) -> Binary | Classes:
     label, output, prediction, _ = outputs
     activation, n_classes = outputs.activation or settings.activation, _count_classes(outputs, settings)
-    merged = (
-        settings.positive_class and settings.task != "multiclass" and n_classes == 2
-    )  # one score for several classes
+    # With positive_class, one score can stand for several classes.
+    merged = settings.positive_class and settings.task != "multiclass" and n_classes == 2
     names = () if merged else class_names(n_classes, settings, ids.source)
     decided = prediction is not None and prediction.dtype == bool
     if prediction is not None and not decided:
@@ -184,4 +204,6 @@ def read_outputs(ids: Table, outputs: Outputs, settings: Settings) -> tuple[Bina
             )
     read = _read if label.dtype.kind in "biuf" else _read_words
     label = label.view(np.uint8) if label.dtype == bool else label
+    if read is _read and len(settings.class_names) > 2 and (scores is None or scores.shape[1] > 2):
+        label = _by_class_name(ids, label, settings.class_names)
     return read(ids, Outputs(label, scores, prediction, activation), settings), labelled

@@ -96,6 +96,6 @@ def check_paired(first: PooledCases, other: PooledCases) -> None:
     ids = [*GROUP_IDS, "view"] if level == "image" else [*levels.CLUSTER_IDS, *levels.level_ids(first.ids, level)]
     ids = [name for name in dict.fromkeys(ids) if all(name in table for table in tables)]
     mine, theirs = (_case_names(pooled, ids[:1] if level == "patient" else ids) for pooled in (first, other))
-    if mine != theirs:
+    if mine.items() != theirs.items():  # Counter compares in Python
         raise _different_cases(*tables, mine, theirs)
     return None

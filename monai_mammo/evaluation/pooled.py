@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from monai_mammo.errors import InputError, option
+from monai_mammo.errors import InputError, counted, option
 from monai_mammo.evaluation import levels
 from monai_mammo.evaluation.cases import Cases
 from monai_mammo.evaluation.labels import Binary, Classes
+from monai_mammo.evaluation.reused_ids import check_ids_not_reused, split_cases
 from monai_mammo.evaluation.scores import DEFAULT_THRESHOLD, Scores
 from monai_mammo.evaluation.settings import Settings
 
@@ -22,6 +23,7 @@ class PooledCases:
         labels: one row per case. Decisions without scores stand in for the scores.
         unit: above the image level, the case of each labelled image.
         disagreeing: how many cases have images with different labels.
+        warnings: what pooling found that could mislead.
         summaries: what each kind of measure has computed, by the kind's name.
     """
 
@@ -29,6 +31,7 @@ class PooledCases:
         self.cases, self.settings, self.ids = cases, settings, cases.ids
         self.unit: np.ndarray | None = None
         self.disagreeing = 0
+        self.warnings: list[str] = []
         self.summaries: dict[str, object] = {}
         labels = cases.labels
         if isinstance(labels, Binary):
@@ -46,7 +49,8 @@ class PooledCases:
         self.unit = unit = levels.group_codes(ids, levels.level_ids(ids, level))
         if images is None:
             return None
-        levels.check_ids_not_reused(ids, unit, level, self.settings.by)
+        check_ids_not_reused(ids, unit, level, self.settings.by)
+        self.warnings = list(split_cases(ids, unit, level, self.settings.by))
         pooled: Binary | Classes
         if isinstance(images, Binary):
             pooled = levels.pool_binary(images, unit, pooling)
@@ -54,6 +58,15 @@ class PooledCases:
             pooled = levels.pool_classes(images, unit, pooling)
         self.disagreeing = len(np.unique(unit[pooled.label[unit] != images.label]))
         return pooled
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the result about how the cases were read and pooled."""
+        level, notes = self.settings.level, list(self.cases.notes)
+        if self.disagreeing and (level == "breast" or not self.is_binary):
+            rule = "each counts as positive" if self.is_binary else "each takes its highest class"
+            notes.append(f"Labels: the images of {counted(self.disagreeing, level)} disagree; {rule}.")
+        return notes
 
     def take(self, rows: np.ndarray) -> "PooledCases":
         """The cases that these images make."""
@@ -112,7 +125,7 @@ class PooledCases:
             f"measures of ranking, as in {option('measures', 'auc')}."
         )
 
-    def _check_threshold(self, threshold: float) -> None:
+    def check_threshold(self, threshold: float) -> None:
         """Refuse a threshold that is on another scale than the scores."""
         scores, source = self.scores, self.ids.source
         chosen_on_own_scale = getattr(threshold, "on_own_scale", None)
@@ -141,7 +154,7 @@ class PooledCases:
         if self.threshold is None:
             assert self.labels.prediction is not None
             return self.labels.prediction
-        self._check_threshold(self.threshold)
+        self.check_threshold(self.threshold)
         return self.scores.value >= self.threshold
 
     @property

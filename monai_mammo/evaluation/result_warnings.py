@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from monai_mammo.errors import column_option, listing
-from monai_mammo.evaluation import levels
 from monai_mammo.evaluation.cases import IDS
 from monai_mammo.evaluation.groups import Group
+from monai_mammo.evaluation.reused_ids import ids_in_two_sites
 from monai_mammo.evaluation.stored import is_stored_column
 from monai_mammo.tables import Table
 from monai_mammo.tables.table import column_key
@@ -46,22 +46,14 @@ def unused_ids(ids: Table, used: Iterable[str] = ()) -> Iterator[str]:
         )
 
 
-def _ids_in_two_sites(ids: Table) -> Iterator[str]:
-    for column in levels.SITE_COLUMNS if "patient_id" in ids else ():
-        if column in ids and (odd := levels.rows_that_differ(ids, column, ids.groups("patient_id")[0])).size:
-            yield (
-                f"some patient ids, such as {ids.text('patient_id')[odd[0]]!r}, occur in more than one {column}. Each "
-                f"counts as one patient. If they are different people, put the {column} into every patient id."
-            )
-
-
 def result_warnings(group: Group) -> Iterator[str]:
     pooled, resamples = group.pooled, group.settings.bootstrap
     if group.classifies and pooled.given_scores and pooled.given_scores.doubt:
         yield pooled.given_scores.doubt
     if resamples and not pooled.cluster_id:
         yield from unused_ids(pooled.ids, group.settings.by)
-    yield from _ids_in_two_sites(pooled.ids)
+    yield from ids_in_two_sites(pooled.ids)
+    yield from pooled.warnings
     for kind in group.kinds:
         yield from kind.warnings(group)
     most = MANY_UNDEFINED * resamples

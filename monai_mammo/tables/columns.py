@@ -14,11 +14,12 @@ Aliases = Mapping[str, Sequence[str]]
 ALIASES: Aliases = {
     role: names.split()
     for role, names in {
-        "label": "labels y_true target targets truth true_label true_class ground_truth gt malignant_label",
+        "label": "labels y_true y_test target targets truth true_label true_class ground_truth gt malignant_label",
         "score": "scores y_score y_prob y_proba y_pred_proba probability probabilities prob probs malignant_pred"
-        " malignant_prob",
+        " malignant_prob pred_prob y_pred_prob",
         "logit": "logits",
-        "prediction": "predictions y_pred pred preds predicted predicted_label predicted_class pred_label pred_class",
+        "prediction": "predictions y_pred y_hat pred preds predicted predicted_label predicted_class pred_label"
+        " pred_class",
         "image_id": "filename image image_name image_path file_path path",
         "patient_id": "subject_id patient",
         "study_id": "exam_id",

@@ -53,9 +53,37 @@ def test_two_sites_that_reuse_ids_are_not_merged(column, by):
     assert mm.evaluate(both, level="patient", by=by).counts["cases"] == 120
 
 
-def test_breasts_of_one_patient_may_lie_in_two_subgroups():
-    result = mm.evaluate(study() | {"density": list("AABB") * 60}, level="patient", by=["density", "view"])
-    assert result.counts["cases"] == result.subgroups["density"]["A"].counts["cases"] == 60
+def test_two_files_that_reuse_ids_are_not_merged():
+    files = [without(study(seed), "image_id") | {"image_id": np.arange(240) + 240 * seed} for seed in (0, 1)]
+    with pytest.raises(mm.InputError, match="two people with one id"):
+        mm.evaluate(files, level="breast")
+    views = [rows for _, rows in pd.DataFrame(study()).groupby("view")]
+    assert mm.evaluate(views, level="breast")["auc"] == mm.evaluate(study(), level="breast")["auc"]
+
+
+@pytest.mark.parametrize("left_out", [[], ["view"]])
+@pytest.mark.parametrize(
+    ("level", "columns", "counts"),
+    [
+        ("patient", {"group": list("AABB") * 60}, [60, 60]),
+        (
+            "patient",
+            {"group": list("AAAABBBB") * 30, "study_id": np.arange(240) // 4, "patient_id": np.arange(240) // 8},
+            [30, 30],
+        ),
+        ("breast", {"group": ["B"] + ["A"] * 239}, [120, 1]),
+    ],
+)
+def test_a_case_may_lie_in_two_subgroups(level, columns, counts, left_out):
+    cases = without(study(), *left_out) | columns
+    with pytest.warns(mm.MammoWarning, match="differ in group"):
+        result = mm.evaluate(cases, level=level, by="group")
+    assert dict(result) == dict(mm.evaluate(cases, level=level))
+    assert [each.counts["cases"] for each in result.subgroups["group"].values()] == counts
+
+
+def test_a_blank_is_no_second_site():
+    assert mm.evaluate(study() | {"site": ["", "a"] * 120}, level="breast").counts["cases"] == 120
 
 
 def test_decisions_that_a_mean_cannot_keep_are_warned_of():

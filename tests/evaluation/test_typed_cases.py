@@ -7,9 +7,11 @@ import pytest
 from scipy.special import expit, log_expit, log_softmax
 
 import monai_mammo as mm
+from monai_mammo.evaluation.cases import id_table
 from monai_mammo.evaluation.evaluate import check_cases
 from monai_mammo.evaluation.kinds.overlap import Masks
-from monai_mammo.evaluation.outputs import Outputs
+from monai_mammo.evaluation.outputs import Outputs, read_outputs
+from monai_mammo.evaluation.protocols import make_plan
 from monai_mammo.evaluation.settings import CHECKS, ScoringOptions
 from tests.evaluation.studies import from_loop, reference, rescored, study, without
 
@@ -101,3 +103,11 @@ def test_every_option_is_typed_and_documented_where_users_look(function):
     assert set(CHECKS) == set(ScoringOptions.__annotations__) <= set(parameters) and "options" not in parameters
     assert "Literal['image', 'breast'" in str(parameters["level"])
     assert all(f"\n    {name}: " in inspect.getdoc(function) for name in CHECKS)
+
+
+def test_a_loop_s_labels_may_count_from_one():
+    ids, outputs = id_table({}, 4), Outputs(np.arange(1, 5), np.eye(4))
+    with pytest.raises(mm.InputError, match=r"set class_names=\[1, 2, 3, 4\]"):
+        read_outputs(ids, outputs, make_plan().settings)
+    labels, _ = read_outputs(ids, outputs, make_plan(class_names=[1, 2, 3, 4]).settings)
+    assert labels.label.tolist() == labels.decision.tolist() == [0, 1, 2, 3]

@@ -120,3 +120,40 @@ def test_numbers_beside_lettered_columns_may_count_from_0_or_1(command):
     found = command.following("score t.csv --protocol density", "--class-names 1,2,3,4", t=table)
     assert found["kappa_quadratic"] == kappa(TRUE[kept], CHOSEN[kept])
     assert "1 is A, 2 is B" in str(mm.evaluate({"label": TRUE + 1, "score": LOGITS}, "density"))
+
+
+def graded(count=4):
+    label = np.arange(80) % count
+    return label, np.eye(4)[label] * 0.6 + 0.1
+
+
+def test_labels_from_one_are_never_ignored_on_advice():
+    label, scores = graded()
+    with pytest.raises(mm.InputError, match=r"class_names=\[1, 2, 3, 4\]") as error:
+        mm.evaluate({"label": label + 1, "score": scores})
+    assert "ignore_label" not in str(error.value)
+    assert mm.evaluate({"label": label + 1, "score": scores}, class_names=[1, 2, 3, 4])["accuracy"] == 1
+
+
+@pytest.mark.parametrize(("negative", "positive"), [(-1, 1), (1, 2)])
+def test_two_classes_with_other_numbers_ask_for_the_positive_one(negative, positive):
+    with pytest.raises(mm.InputError, match=f"set positive_class={positive}\\.$"):
+        mm.evaluate({"label": [negative, positive], "score": [0.1, 0.9]})
+
+
+def test_a_code_for_a_missing_label_is_no_class():
+    with pytest.raises(mm.InputError, match="ignore_label=99"):
+        mm.evaluate({"label": [0, 1, 99], "score": [0.1, 0.9, 0.5]}, positive_class=1)
+
+
+def test_letters_need_no_protocol():
+    label, scores = graded()
+    assert mm.evaluate({"label": np.array(list("ABCD"))[label[label > 0]], "score": scores[label > 0]})["accuracy"] == 1
+
+
+def test_labels_and_outputs_that_count_from_different_numbers_are_refused():
+    label, scores = graded(3)
+    for cases in {"label": label + 1, "score": scores}, {"label": label, "prediction": label + 1}:
+        with pytest.raises(mm.InputError, match="count from 0 and the other from 1"):
+            mm.evaluate(cases)
+        assert mm.evaluate(cases, class_names=["0", "1", "2", "3"])["accuracy"] == 0

@@ -175,3 +175,21 @@ def test_patches_in_a_comparison_are_paired_by_image():
     found = mm.compare(patches[0], patches[1][::-1], measures="auc", patch_pooling="mean", bootstrap=50)["auc"]
     expected = mm.compare(STUDY, study(seed=1), measures="auc", level="breast", bootstrap=50)["auc"]
     assert (found.difference, found.p_value) == pytest.approx((expected.difference, expected.p_value))
+
+
+def test_the_columns_of_tidymodels():
+    words = np.array(["benign", "malignant"])
+    scores = {".pred_benign": 1 - STUDY.score, ".pred_malignant": STUDY.score}
+    assert (
+        mm.evaluate({"truth": words[STUDY.label], ".pred_class": words[STUDY.score.round().astype(int)], **scores})[
+            "auc"
+        ]
+        == AUC
+    )
+
+
+def test_a_submission_may_name_its_scores_as_the_labels_are_named():
+    scores, labels = ({"image_id": STUDY.image_id, "target": STUDY[name]} for name in ("score", "label"))
+    assert mm.evaluate(scores, labels=labels)["auc"] == AUC
+    with pytest.raises(mm.InputError, match="Name the scores"):
+        mm.evaluate(labels, labels=labels)

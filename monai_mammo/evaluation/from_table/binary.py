@@ -4,7 +4,7 @@ import numpy as np
 
 from monai_mammo.errors import InputError, column_option, listing, option
 from monai_mammo.evaluation.from_table import spelling
-from monai_mammo.evaluation.from_table.classes import check_classes, class_key, classes_in, ignoring
+from monai_mammo.evaluation.from_table.classes import check_classes, class_key, classes_in, label_advice
 from monai_mammo.evaluation.labels import CLASS_LABEL
 from monai_mammo.evaluation.settings import Settings
 from monai_mammo.tables import Table
@@ -17,10 +17,10 @@ def binary_labels(table: Table, settings: Settings) -> tuple[np.ndarray, np.ndar
         try:
             return table.labels("label"), None
         except InputError as error:
-            odd = check_classes(table, "label") - LABELS.keys()
-            raise InputError(f"{error} {ignoring(min(odd))}" if len(odd) == 1 else str(error)) from error
+            seen = check_classes(table, "label")
+            raise InputError(f"{error}{label_advice(seen, seen - LABELS.keys(), 2)}") from error
     column = CLASS_LABEL if CLASS_LABEL in table else "label"
-    found = check_classes(table, column, (*settings.positive_class, *settings.class_names))
+    found = check_classes(table, column, (*settings.positive_class, *settings.class_names), count=2)
     positive = _as_written(found, settings)
     label = table.labels(column, positive)
     if column == CLASS_LABEL:

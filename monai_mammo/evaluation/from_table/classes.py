@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from monai_mammo.errors import InputError, listing, option
-from monai_mammo.evaluation.labels import class_names
+from monai_mammo.evaluation.labels import class_names, ignore_advice, plausible_classes, unknown_label_advice
 from monai_mammo.evaluation.settings import MAX_CLASSES, Settings
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import LABELS, NO_CLASS, class_name, is_among, is_class
@@ -28,21 +28,24 @@ def classes_in(table: Table, column: str) -> set[str]:
     return set(_keys(table, column)[1])
 
 
-def ignoring(key: str) -> str:
-    """The advice for a label that is no class."""
-    value = int(key) if key.removeprefix("-").isdecimal() else key or "nan"
-    return f"If it marks a case without a label, set {option('ignore_label', value)}."
+def _as_typed(key: str) -> int | str:
+    return int(key) if key.removeprefix("-").isdecimal() else key or "nan"
 
 
-def check_classes(table: Table, column: str, declared: Iterable[object] = ()) -> set[str]:
+def label_advice(seen: set[str], odd: set[str], count: int) -> str:
+    """What else may fix the `odd` labels, which are none of `count` classes. Several such labels are real classes."""
+    return f" {unknown_label_advice(_as_typed(min(odd)), _numbers(seen), count)}" if len(odd) == 1 else ""
+
+
+def check_classes(table: Table, column: str, declared: Iterable[object] = (), count: int = MAX_CLASSES) -> set[str]:
     """The classes in a column. Unless declared, fractions and placeholders such as -100 and 255 are none."""
     codes, keys = _keys(table, column)
-    lowest = 0 if "0" in keys or len(keys) > 2 else -1  # labels of -1 and 1
     known = set(map(class_key, declared))
+    plausible = plausible_classes(_numbers(keys), max(count, *(number + 1 for number in _numbers(known)), 0))
     for code, key in enumerate(keys):
-        placeholder = key in NO_CLASS or (key.removeprefix("-").isdecimal() and not lowest <= int(key) < MAX_CLASSES)
+        placeholder = key in NO_CLASS or any(number not in plausible for number in _numbers([key]))
         if key not in known and (placeholder or not is_class(key)):
-            fix = f" {ignoring(key)}" if placeholder and column != "prediction" else ""
+            fix = f" {ignore_advice(_as_typed(key))}" if placeholder and column != "prediction" else ""
             table.check(codes == code, column, f"which is not a class. Give each row a whole number or a name.{fix}")
     return set(keys)
 
@@ -53,6 +56,7 @@ class ClassList:
 
     names: tuple[str, ...]
     index: Mapping[str, int]
+    ordered: bool = True  # whether anything but the alphabet gave the order
 
     def find(self, key: str) -> int | None:
         return self.index.get(key, self.index.get("4") if is_among(key, ["4"]) else None)
@@ -61,7 +65,8 @@ class ClassList:
         """How cells were read that are not the classes' own names."""
         names = {key: self.names[place] for key in sorted(seen) if (place := self.find(key)) is not None}
         said = [f"{key} is {name}" for key, name in names.items() if key != class_key(name)]
-        return [f"Classes in the table: {listing(said, 12)}."] if said else []
+        order = f"The weighted kappas take the classes in alphabetical order. Give theirs in {option('class_names')}."
+        return [f"Classes in the table: {listing(said, 12)}."] * bool(said) + [order] * (not self.ordered)
 
     def indices(self, table: Table, column: str) -> np.ndarray:
         codes, keys = _keys(table, column)
@@ -69,7 +74,8 @@ class ClassList:
         if None in found:
             code = found.index(None)
             fix = f"Name all the classes in their order, as the table writes them, with {option('class_names')}."
-            fix += f" {ignoring(keys[code])}" if column != "prediction" else ""
+            odd = {key for key, place in zip(keys, found) if place is None}
+            fix += label_advice(set(keys), odd, len(self.names)) if column != "prediction" else ""
             table.check(codes == code, column, f"but the classes are {listing(self.names, 12)}. {fix}")
         return np.array(found, dtype=np.intp)[codes]
 
@@ -114,6 +120,9 @@ def of_scores(table: Table, count: int, seen: set[str], settings: Settings) -> C
     headers = [table.classes[i] for i in score_order(table, settings)]
     if headers and not settings.class_names and _places(headers) != _places(range(count)):
         names = tuple(headers)
+    letters = seen.intersection(LETTERS)
+    if letters and 2 < count <= len(LETTERS) and not settings.class_names and names[0] == "0":
+        names = tuple(map(str.upper, LETTERS[:count]))
     if settings.class_names and seen <= _places(names).keys():
         return _named(names, seen)
     if headers and seen <= _places(headers).keys():  # prob_1 is the score of the label 1
@@ -146,7 +155,7 @@ def of_cells(table: Table, seen: set[str], settings: Settings) -> ClassList:
     elif words <= set(LETTERS):
         names = list(map(str.upper, LETTERS[: LETTERS.index(max(words)) + 1]))
     elif not (numbers or settings.usual_class_names) and len(words) <= MAX_CLASSES:
-        names = sorted(words)
+        return replace(_named(sorted(words), seen), ordered=False)
     else:
         raise InputError(
             f"{table.source}: the order of the classes {listing(sorted(seen), 12)} is not known. Name them all in "

@@ -22,6 +22,7 @@ from monai_mammo.evaluation.from_table.output_columns import FINDINGS, is_label
 from monai_mammo.evaluation.from_table.published import Published
 from monai_mammo.evaluation.from_table.roles import TABLE_ROLES, Naming
 from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.result_warnings import MOST_IMAGES_PER_PATIENT
 from monai_mammo.evaluation.settings import Settings
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.cells import LABELS, class_name
@@ -129,7 +130,7 @@ def _shared_ids(table: Table, labels: Table, plan: Plan) -> list[str]:
     common = [
         table.headers[key]
         for key in table.values
-        if key in labels.values and key not in (*shared, "label", column_key(EXAM_ROW))
+        if key in labels.values and key not in (*shared, "label", column_key(EXAM_ROW)) and _could_be_id(labels, key)
     ]
     role = "study_id" if EXAM_ROW in table else "image_id"
     raise InputError(
@@ -137,6 +138,10 @@ def _shared_ids(table: Table, labels: Table, plan: Plan) -> list[str]:
         f"ids, as in {column_option(role, *common[:1])}; where the labels have another name for them, add "
         f"{column_option(f'labels_{role}')}."
     )
+
+
+def _could_be_id(table: Table, name: str) -> bool:
+    return not table.holds_lists(name) and len(table.distinct(name)[1]) > len(table) / MOST_IMAGES_PER_PATIENT + 2
 
 
 def _cells(table: Table, name: str) -> np.ndarray:

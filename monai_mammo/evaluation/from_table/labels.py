@@ -6,7 +6,7 @@ from monai_mammo.errors import InputError, column_option, listing, option
 from monai_mammo.evaluation.from_table import classes, spelling
 from monai_mammo.evaluation.from_table.binary import binary_labels, binary_prediction
 from monai_mammo.evaluation.from_table.classes import ClassList, check_classes, class_key, classes_in
-from monai_mammo.evaluation.from_table.score_checks import check_scores
+from monai_mammo.evaluation.from_table.score_checks import check_not_shifted, check_scores
 from monai_mammo.evaluation.labels import Binary, Classes, is_multiclass
 from monai_mammo.evaluation.outputs import binary_scores
 from monai_mammo.evaluation.scores import class_scores, one_channel, positive_channels, sigmoid
@@ -17,6 +17,13 @@ from monai_mammo.tables.cells import LABELS
 
 def read_labels(table: Table, settings: Settings) -> tuple[Binary | Classes, list[str]]:
     """The labels and the outputs, read as two classes or as several, with notes on how classes were matched."""
+    labels, notes = _read(table, settings)
+    if isinstance(labels, Classes) and not settings.class_names:
+        check_not_shifted(table, labels)
+    return labels, notes
+
+
+def _read(table: Table, settings: Settings) -> tuple[Binary | Classes, list[str]]:
     output, activation = _output(table, settings)
     if output is not None and output.ndim > 1 and output.shape[1] > 1:
         return _with_class_scores(table, output, activation, settings)

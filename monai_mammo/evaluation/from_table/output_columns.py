@@ -14,9 +14,9 @@ from monai_mammo.tables.table import column_key
 
 # Some code saves the truth under these names, and other code the score. They take whichever role is still free.
 FINDINGS = ("cancer", "malignant")
-# A stem and a class. After the stems "p" and "class", which start many other names, only a few classes are taken.
+# A stem and a class. After "p", "pred" and "class", which start many other names, only a few classes are taken.
 CLASS_COLUMN = re.compile(
-    r"(score|logit|prob|proba|probability|y_prob|y_score|(?:p|class)(?=_?(?:\d+|[a-e]|benign|malignant|normal)$))"
+    r"\.?(score|logit|prob|proba|probability|y_prob|y_score|(?:p|pred|class)(?=_?(?:\d+|[a-e]|benign|malignant|normal)$))"
     r"(?:[-_ .]|(?=\d))(.+)",
     re.IGNORECASE,
 )
@@ -39,6 +39,8 @@ def assign_outputs(table: Table, roles: Roles, labelled_elsewhere: bool) -> Tabl
     free = [name for name in FINDINGS if name in table and name not in map(column_key, roles.named.values())]
     labels = [] if labelled_elsewhere else roles.candidates(table, "label")
     if not any(role in table for role in OUTPUTS) and (labels or labelled_elsewhere):
+        if labelled_elsewhere:  # a submission names its scores as the labels are named
+            free += [name for name in roles.candidates(table, "label") if not _holds_classes(table, name)]
         table = renamed(table, {"score": roles.choose(table, "score", free)})
     elif not labelled_elsewhere and "label" not in table and "label" not in roles.named:
         labels += free

@@ -80,9 +80,8 @@ def _needs(roles: Roles, naming: Naming) -> list[Need]:
     if "detections" in naming.tables:
         return [roles.need("image_id")]
     output = roles.need(next((role for role in OUTPUTS if roles.named.get(role)), "score"))
-    needs = [
-        output._replace(fits=on_any_side(lambda name: is_output(name, roles) or roles.fits(name, *MARKERS), roles))
-    ]
+    others = (*MARKERS, "label") if "labels" in naming.tables else MARKERS
+    needs = [output._replace(fits=on_any_side(lambda name: is_output(name, roles) or roles.fits(name, *others), roles))]
     if "labels" not in naming.tables:
         label = on_any_side(lambda name: is_label(name, roles) or roles.fits(name, *MARKERS), roles)
         needs.insert(0, _label_need(roles)._replace(fits=label))
@@ -122,7 +121,7 @@ def check_one_model(table: Table, naming: Naming) -> None:
     if not table.classes or "score" not in table or "score" in naming.named:
         return
     names, scores = table.header("score").split(", "), table.raw("score")
-    several = len(names) > 2 and "label" in table and len(table.distinct("label")[1]) > 2
+    several = len(names) > 2 and "label" in table and len(table.distinct("label")[1]) > 2 and (scores % 1).any()
     if not several and np.abs(scores.sum(axis=1) - 1).max() > SUM_TOLERANCE * len(names):
         raise InputError(
             f"{table.source}: {listing(names)} do not add up to 1, so they may not be the classes of one model. Name "

@@ -1,8 +1,9 @@
-"""Refusing a column of scores whose numbers are valid, but plainly not what they would be taken for."""
+"""Refusing scores or predicted classes whose numbers are valid, but plainly not what they would be taken for."""
 
 import numpy as np
 
 from monai_mammo.errors import InputError, option
+from monai_mammo.evaluation.labels import Classes
 from monai_mammo.evaluation.scores import ENOUGH_CASES, Scores
 from monai_mammo.tables import Table
 
@@ -51,4 +52,20 @@ def _check_not_confidence(table: Table, rank: np.ndarray, prediction: np.ndarray
             f"{table.source}: every score is at least 0.5, whatever the prediction, so they seem to be the confidence "
             f"in the predicted class. Give the probability of malignancy or, if they are that, set "
             f"{option('activation', 'none')}."
+        )
+
+
+def check_not_shifted(table: Table, found: Classes) -> None:
+    """Refuse labels that count from 1 beside outputs that count from 0, or the other way round."""
+    count = len(found.names)
+    present = np.flatnonzero(np.bincount(found.label, minlength=count))
+    if len(table) < ENOUGH_CASES or not 1 < len(present) < count:
+        return
+    cells = np.bincount(found.label * count + found.decision, minlength=count**2).reshape(count, count)
+    if (shifts := set(cells.argmax(axis=1)[present] - present)) in ({-1}, {1}):
+        side = "below" if -1 in shifts else "above"
+        raise InputError(
+            f"{table.source}: for every class, the commonest prediction is the class {side} it, so the labels or the "
+            "outputs seem to count from 0 and the other from 1. Write both in the same way. If the model is really so "
+            f"far off, confirm its classes with {option('class_names', list(found.names))}."
         )

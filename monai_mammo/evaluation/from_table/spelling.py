@@ -17,10 +17,12 @@ def _likeness(name: str, word: str) -> float:
 
 
 def _is_variant(name: str, word: str) -> bool:
-    """Whether `name` is `word` with a mark or a remark, a synonym of it, or a typing error."""
+    """Whether `name` is `word` with a mark or a remark, a synonym, an abbreviation or a typing error."""
     if re.sub(r"^[^\w-]+|[^\w+-]+$", "", name).strip("_") == word or re.match(rf"{re.escape(word)}_?[(,;:/?]", name):
         return True
     if LABELS.get(word) and len(word) > 1 and (name.startswith(f"{word}_") or LABELS.get(name)):
+        return True
+    if word in LABELS and len(name) > 2 and word.startswith(name):
         return True
     # A prefix or a last word makes another class, as in atypical and luminal_b.
     words = name.isalpha() and word.isalpha() and not (name.endswith(word) or word.endswith(name))
