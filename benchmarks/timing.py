@@ -40,8 +40,9 @@ def race(
     ours: Callable[[], object],
     peers: Mapping[str, Callable[[], object]],
     goal: float | None = 2.0,
+    seconds: float = 1.0,
 ) -> Row:
     """Time ours and every peer in one run, and keep the fastest peer."""
-    times = best_times({"": ours, **peers})
+    times = best_times({"": ours, **peers}, seconds)
     peer = min(peers, key=times.__getitem__, default="")
     return Row(feature, size, times[""], peer, times[peer] if peers else None, goal)
