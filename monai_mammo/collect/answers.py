@@ -25,6 +25,7 @@ class Reading(NamedTuple):
     scale: Scale | None = None
     activation: Literal["sigmoid", "softmax"] | None = None
     decision: Decision | None = None
+    cut: float | None = None
     converted: bool = False
     log_odds: bool = False
     edited: bool = False
@@ -34,7 +35,9 @@ class Reading(NamedTuple):
     def of(cls, origin: Origin, with_scores: bool) -> "Reading":
         """For the origin's `scores` or, without them, for the tensor's own values."""
         log_odds = origin.log_odds and with_scores
-        return cls(origin.scale, origin.activation, origin.decision, origin.converted, log_odds, origin.edited)
+        return cls(
+            origin.scale, origin.activation, origin.decision, origin.cut, origin.converted, log_odds, origin.edited
+        )
 
     def owed(self, named: Activation, channels: int) -> tuple[Activation, Activation]:
         """The activation that the values still need: if all lie within 0 and 1, and if they do not."""
@@ -58,6 +61,8 @@ PERCENT_LIKE = 50
 
 def merge_readings(readings: set[Reading]) -> Reading:
     """The one reading of many rows. If they went through different steps, only their final values count."""
+    if len(readings) > 1:
+        readings = {reading._replace(cut=None) for reading in readings}
     return next(iter(readings)) if len(readings) == 1 else MIXED
 
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
-from monai_mammo.collect.answers import merge_readings
+from monai_mammo.collect.answers import Reading, merge_readings
 from monai_mammo.collect.batch import Seen
 from monai_mammo.collect.boxes import box_parts
 from monai_mammo.collect.ids import file_ids, number_repeats
@@ -113,7 +114,7 @@ class CaseMaker:
         parts = box_parts(self._columns, self._loop, settings) if "found" in self._columns else self._parts
         cases = Cases(self._ids, labels, parts, labelled, self._notes)
         if self._image is not None and self._loop.patch_pooling:
-            cases = _join_patches(cases, self._image, self._loop.patch_pooling)
+            cases = _join_patches(cases, self._image, self._loop.patch_pooling, self._reading)
         self._labelled = cases.labelled
         return cases
 
@@ -125,7 +126,15 @@ class CaseMaker:
         return (values if self._image is None else values[self._image]).reshape(-1, self.per_row)
 
 
-def _join_patches(patches: Cases, image: np.ndarray, pooling: Pooling) -> Cases:
+def _as_probability(reading: Reading, scores: Scores) -> float:
+    """The loop's own threshold for patches, which then applies to their mean."""
+    assert reading.cut is not None
+    if reading.scale == "log_probabilities" or scores.activation == "exp":
+        return float(np.exp(reading.cut))
+    return float(expit(reading.cut)) if scores.kind == "logit" and reading.scale != "probabilities" else reading.cut
+
+
+def _join_patches(patches: Cases, image: np.ndarray, pooling: Pooling, reading: Reading) -> Cases:
     """An image is positive if any of its patches is. Its pixel counts are their sums."""
     labels, labelled = patches.labels, patches.labelled
     unit = image if labelled is None else np.unique(image[labelled], return_inverse=True)[1]
@@ -134,6 +143,8 @@ def _join_patches(patches: Cases, image: np.ndarray, pooling: Pooling) -> Cases:
     elif isinstance(labels, Binary):
         decisions = Scores(np.asarray(labels.prediction, float), "probability", "none", "hard 0/1 predictions")
         labels = levels.pool_binary(replace(labels, scores=labels.scores or decisions), unit, pooling)
+        if pooling == "mean" and labels.scores and labels.scores.probable and reading.cut is not None:
+            labels = replace(labels, prediction=labels.scores.value >= _as_probability(reading, labels.scores))
     parts = [
         replace(part, counts=np.column_stack([np.bincount(image, column) for column in part.counts.T]))
         for part in patches.parts

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 import numpy as np
+from torch import Tensor
 
-from monai_mammo.collect.values import Value, parts
+from monai_mammo.collect.values import Value, parts, row_shape
 from monai_mammo.errors import InputError
 
 
@@ -12,8 +13,13 @@ def _meta(tensor: object) -> Mapping:
     return getattr(tensor, "meta", None) or {}
 
 
-def affines(truth: Value) -> list[list[object]]:
-    """For each of a value's `parts`: its affine, and its file's affine if the mask has been transformed since."""
+def affines(truth: Value, label: object) -> list[list[object]]:
+    """For each of a value's `parts`: its affine, and its file's affine if the mask has been transformed since.
+
+    `label` is the batch's label from before the postprocessing, which may have stripped the mask of its metadata.
+    """
+    if isinstance(label, Tensor) and label.shape[2:] == row_shape(truth)[1:] and not any(map(_meta, parts(truth))):
+        truth = label
     return [
         [_meta(part).get("affine"), _meta(part).get("original_affine") if _steps(part) else None]
         for part in parts(truth)

@@ -86,6 +86,7 @@ class MaskReader:
             DEFAULT_THRESHOLD if threshold is None else float(threshold), activation, classes, ignored, heads
         )
         self._own_threshold = threshold is not None
+        self._threshold_is_for_masks = self._own_threshold and (alone or loop.mask_threshold is not None)
         hit = loop.lesions or ("centre" if plan.reads("lesions") else None)
         self._lesions = LesionRule(hit, loop.lesion_floor, loop.lesion_iou or 0.1) if hit else None
         self._tolerances = plan.tolerances if plan.reads("boundaries") else None
@@ -239,6 +240,10 @@ class MaskReader:
 
     def _describe(self, counts: MaskCounts, way: Way, reading: Reading, channels: int, left: bool) -> str:
         if reading.decision or (way == Way.DECISIONS and not reading.scale):
+            if self._threshold_is_for_masks and self.rule.threshold != DEFAULT_THRESHOLD:
+                advice = "To try another, leave the threshold and the steps after it out of the loop."
+                text = f"the masks are already decided, so the threshold {self.rule.threshold:g} is not used. {advice}"
+                warnings.warn(text, MammoWarning, stacklevel=2)
             return "the decisions given"
         rule = self.rule
         activation = rule.owed(reading, channels)[way == Way.BEYOND_UNIT]

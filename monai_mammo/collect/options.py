@@ -201,7 +201,7 @@ def split_options(options: Mapping[str, object], owner: str) -> tuple[LoopSettin
     """The checked options for the loop, and the rest, which are for scoring."""
     checks = {each.name: each.metadata["check"] for each in fields(LoopSettings)}
     for name in options.keys() - checks.keys() - CHECKS.keys():
-        raise unknown("option", name, ["protocol", *CHECKS, *checks], owner)
+        raise unknown("option", option(name), map(option, ["protocol", *CHECKS, *checks]), owner)
     given = {name: value for name, value in options.items() if value is not None}
     loop = LoopSettings(**{name: checks[name](name, value) for name, value in given.items() if name in checks})
     return loop, {name: value for name, value in given.items() if name not in checks}

@@ -22,6 +22,7 @@ class Origin(NamedTuple):
         scale: what its values are or, for decisions, what the values were that were decided on.
         activation: the last sigmoid or softmax, as long as the values are still probabilities or their logarithms.
         decision: how its values became decisions.
+        cut: the threshold, on the scale of the values that it was applied to.
         converted: the postprocessing changed the network's output in a way that may have been an activation.
         scores: gives better numbers to rank by than the tensor's own: the input of the last threshold, argmax, sigmoid
             or softmax. They have one more axis at the end, for the classes of an argmax or else of length 1.
@@ -35,6 +36,7 @@ class Origin(NamedTuple):
     scale: Scale | None = None
     activation: Literal["sigmoid", "softmax"] | None = None
     decision: Decision | None = None
+    cut: float | None = None
     converted: bool = False
     scores: Later | None = None
     log_odds: bool = False
@@ -96,6 +98,7 @@ AVERAGES = words(
     "adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d nan_to_num dropout setitem"
 )
 ARITHMETIC = words("add radd sub rsub neg sum logsumexp mul rmul div truediv true_divide")
+SHIFTS = words("add radd sub rsub")
 PRODUCTS = words("mul rmul div truediv true_divide")
 LAYERS = words("linear conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d")
 KEEP_DECISIONS = words(
@@ -103,6 +106,7 @@ KEEP_DECISIONS = words(
     "getitem rsub invert logical_not"
 )
 NEGATIONS = words("rsub invert logical_not lt le less less_equal")
+MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 COMPARISONS = words("gt ge greater greater_equal lt le less less_equal eq ne round")
 ACTIVATIONS: dict[str, tuple[Literal["sigmoid", "softmax"], Scale]] = {
     "sigmoid": ("sigmoid", "probabilities"),
@@ -141,6 +145,8 @@ def derive(call: Call, part: int | None = None) -> Origin | None:
         return _edit(parents, keeps_scores=name not in NEGATIONS)
     if scale := RESCALINGS.get((name, parents[0].scale)) if not parents[0].decision else None:
         return parents[0]._replace(scale=scale)
+    if name == "mul" and {parent[:2] for parent in parents} == {("logits", None), ("probabilities", "softmax")}:
+        return Origin("logits")  # weighted by attention
     linear = name in ARITHMETIC and (name not in PRODUCTS or len(parents) == 1)
     return _combine(parents, name in AVERAGES or (linear and parents[0].scale in (None, "logits")))
 
@@ -167,11 +173,12 @@ def _softmax_log_odds(logits: Tensor, dim: int) -> Tensor:
     return logs - torch.log1p(-logs.exp()).scatter(dim, top, rest)
 
 
-def take_threshold(before: Origin, held: Later) -> Origin:
+def take_threshold(before: Origin, held: Later, cut: object = None) -> Origin:
     """The origin of `values >= threshold`."""
     if before.decision:
         return before._replace(decision="merged") if before.decision == "argmax" and not before.edited else before
-    return before._replace(decision="threshold", scores=before.scores or (lambda: held().unsqueeze(-1)), hidden=(held,))
+    scores, cut = before.scores or (lambda: held().unsqueeze(-1)), cut if isinstance(cut, int | float) else None
+    return before._replace(decision="threshold", cut=cut, scores=scores, hidden=(held,))
 
 
 def take_argmax(before: Origin, held: Later, dim: object, keepdim: bool) -> Origin:
@@ -200,15 +207,22 @@ def last_seen(origin: Origin, held: Later) -> Origin:
 
 
 def _compare(call: Call) -> Origin:
+    constant_first = len(call.inputs) > 1 and call.inputs[0][1] is None
+    if (
+        constant_first
+        and call.name in MIRRORED
+        and (call.inputs[1][1] or call.inputs[0][0].ndim < call.inputs[1][0].ndim)
+    ):
+        return _compare(call._replace(name=MIRRORED[call.name], inputs=call.inputs[::-1]))
     (left, _), *rest = call.inputs
     before, held = call.first, call.hold(left)
     two_outputs = rest and rest[0][1] is not None and rest[0][0].shape == left.shape
     if two_outputs and not before.decision and call.name not in ("eq", "ne"):  # that is an argmax over them
         pair = [call.hold(rest[0][0]), held][:: -1 if call.name in NEGATIONS else 1]
         return take_argmax(_combine(call.parents, True), lambda: torch.stack([each() for each in pair]), 0, False)
-    decided = take_threshold(before, held)
+    other = call.argument(1, "other")
+    decided = take_threshold(before, held, other)
     if call.name in ("eq", "ne"):
-        other = call.argument(1, "other")
         upright = before.decision and isinstance(other, int | float) and (other == 0) == (call.name == "ne")
     else:
         upright = call.name not in NEGATIONS

@@ -87,7 +87,7 @@ def count(marks: Pixels) -> Number:
 
 def _count_not_zero(values: np.ndarray) -> int:
     # OpenCV counts narrow integers in one pass; for the rest, a comparison first is faster.
-    return cv2.countNonZero(values) if values.dtype.char in "BH" else np.count_nonzero(values != 0)
+    return cv2.countNonZero(values) if values.dtype.char in "BH" else int(np.count_nonzero(values != 0))
 
 
 def is_bool(mask: Pixels) -> bool:

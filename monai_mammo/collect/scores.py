@@ -45,7 +45,9 @@ def read_classifier(columns: Columns, reading: Reading, ids: Table, loop: LoopSe
         scores, reading = values, MIXED
     if reading.decision:
         prediction = _prediction(values, reading, settings, None if before is None else scores.shape[1], ids.source)
-        if before is None and prediction is not None:
+        # Without positive_class, nothing says which of many classes a loop has merged into its positive one.
+        merged = reading.decision == "merged" and scores.shape[1] > 2 and not settings.positive_class
+        if (before is None or merged) and prediction is not None:
             return Outputs(label, None, prediction)
         return Outputs(label, *_activated(scores, MIXED if before is None else reading, settings, prediction))
     if (prediction := _decisions_alone(values, label, reading, settings)) is not None:

@@ -104,7 +104,7 @@ class MaskTask:
         self._maps: list = [pred, truth, list(map(masks.earlier_map, self._origins))]
         first = next(iter(parts(pred)), None)
         self._on_host = masks.needs_pixels or not isinstance(first, Tensor) or device.on_host(first)
-        spaced = affines(truth) if masks.measures_boundaries else None
+        spaced = affines(truth, step.network and pick(step.network[0], "label")) if masks.measures_boundaries else None
         self.wanted = [self._maps if self._on_host else None, pick(step.batch, "mask_known"), spaced]
 
     def receive(self, fetched: list, rows: Rows) -> tuple[int, int]:
@@ -144,7 +144,7 @@ class MaskTask:
     def _spacing(self, at: int, image: Image | None) -> tuple[float, ...] | None:
         if not (image and self._affines):
             return None
-        return pixel_size(self._affines[at if isinstance(self._truths, list) else 0], at, len(image.shape))
+        return pixel_size(self._affines[at if len(self._affines) > 1 else 0], at, len(image.shape))
 
 
 class BoxTask:

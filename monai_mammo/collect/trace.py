@@ -12,7 +12,19 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from monai_mammo.collect.origins import CONVERTED, COPIES, MOVES, UNKNOWN, Call, Later, Origin, derive, last_seen, words
+from monai_mammo.collect.origins import (
+    CONVERTED,
+    COPIES,
+    MOVES,
+    SHIFTS,
+    UNKNOWN,
+    Call,
+    Later,
+    Origin,
+    derive,
+    last_seen,
+    words,
+)
 from monai_mammo.collect.private_api import plain_tensors
 
 # These say nothing about the values of their arguments.
@@ -201,6 +213,9 @@ class Trace(TorchFunctionMode):
 
     def _derive(self, call: Call, part: int | None = None) -> Origin | None:
         origin = derive(call, part)
+        if origin and self.phase == "postprocessing" and call.name in SHIFTS and len(call.parents) == 1:
+            # Shifting and scaling is also a way to bring logits within 0 and 1.
+            return CONVERTED._replace(hidden=origin.hidden, before=origin.before) if not origin.decision else origin
         if origin and self.phase == "step" and call.name not in COPIES and call.name not in MOVES:
             return origin._replace(in_step=True)
         return origin

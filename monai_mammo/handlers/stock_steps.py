@@ -65,4 +65,4 @@ def _discrete(
         origin = take_argmax(origin, held, options.get("dim", 0), options.get("keepdim", True))
     if one_hot is not None:
         origin = origin._replace(edited=True) if origin.decision else Origin(converted=True)
-    return origin if threshold is None and rounding is None else take_threshold(origin, held)
+    return origin if threshold is None and rounding is None else take_threshold(origin, held, threshold)

@@ -28,9 +28,9 @@ def masses(root, count):
 
 def train(films, steps):
     torch.manual_seed(0)
-    backbone = ResNet(ResNetBlock, [1] * 4, [8, 16, 32, 32], 2, n_input_channels=1, conv1_t_stride=2)
+    backbone = ResNet(ResNetBlock, [1] * 4, [8, 16, 32, 32], 2, n_input_channels=1, conv1_t_stride=(2, 2))
     features = resnet_fpn_feature_extractor(backbone, 2, returned_layers=[2])
-    features.fpn = type(features.fpn)([16], 32, features.fpn.extra_blocks)
+    features.fpn = type(features.fpn)(2, [16], 32, features.fpn.extra_blocks)
     features.out_channels = 32
     anchors = AnchorGeneratorWithAnchorShape([1, 2], [[10, 10], [16, 16]])
     detector = RetinaNetDetector(RetinaNet(2, 1, 2, features, size_divisible=16), anchors)

@@ -88,7 +88,7 @@ ON_PROBABILITIES = [
 ]
 THRESHOLDS = [
     lambda cut: AsDiscreted("pred", threshold=cut),
-    lambda cut: step(lambda p: (p >= cut).float()),
+    lambda cut: step(lambda p: torch.le(torch.tensor(cut), p).float()),
     lambda cut: step(lambda p: torch.where(p >= cut, 1, 0)),
     lambda cut: Compose([AsDiscreted("pred", threshold=cut), AsDiscreted("pred", to_onehot=2)]),
 ]
@@ -241,6 +241,11 @@ def test_scores_that_do_not_explain_the_decisions_are_not_used():
 
 def test_values_that_only_become_arrays_are_still_followed():
     assert measured(Z, SIGMOID, CUT, ToNumpyd(["pred", "label"])) == expected(Z.sigmoid())
+
+
+def test_logits_that_were_shifted_into_probabilities():
+    layer = small_logits(torch.nn.Linear(1, 1))
+    assert measured(Z, step(lambda x: 10 * x - 1.5), CUT, network=layer) == expected(0.5 + 0.1 * Z)
 
 
 def test_percent_is_asked_about():

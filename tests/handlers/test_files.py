@@ -3,7 +3,9 @@
 import json
 import os
 import resource
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 import torch
@@ -203,3 +205,11 @@ def test_a_users_result_that_names_us_is_still_theirs(tmp_path):
     (tmp_path / "result.json").write_text(json.dumps({"auc": 0.9, "tool": "monai_mammo"}, indent=2))
     with pytest.raises(mm.InputError, match="result.json was not written by monai_mammo"):
         evaluator(DATA, mm.MammoBenchmark(output_dir=tmp_path))
+
+
+def test_a_folder_from_the_first_release_is_known_for_ours_and_kept(tmp_path):
+    frozen = Path(__file__).parents[1] / "evaluation" / "format_1"
+    for name in ("predictions.csv", "result.json"):
+        shutil.copy(frozen / name, tmp_path)
+    score(DATA, output_dir=tmp_path, report=False)
+    assert (tmp_path / "predictions.1.csv").read_bytes() == (frozen / "predictions.csv").read_bytes()

@@ -114,6 +114,13 @@ def test_the_networks_activation_is_not_applied_twice(steps):
     assert result["jaccard"] == approx(EXPECTED)
 
 
+def test_a_threshold_moves_the_loops_own_or_says_that_it_cannot():
+    result = score(items(LOGITS, TRUTH), threshold=0.8, loop={"postprocessing": AsDiscreted("pred", threshold=0.0)})
+    assert result["jaccard"] == approx(mean_jaccard(LOGITS.sigmoid() >= 0.8, TRUTH))
+    with pytest.warns(mm.MammoWarning, match="threshold 0.8 is not used"):
+        assert by_hand(MARKS, TRUTH, threshold=0.8)["jaccard"] == approx(EXPECTED)
+
+
 def test_masks_come_from_the_postprocessed_output():
     small = torch.nn.functional.avg_pool2d(LOGITS, 2)
     grown = small.repeat_interleave(2, 2).repeat_interleave(2, 3)

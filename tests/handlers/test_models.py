@@ -8,7 +8,7 @@ import torch
 from monai.data import DataLoader, MetaTensor
 from monai.handlers import MetricsSaver
 from monai.metrics import compute_average_surface_distance, compute_hausdorff_distance, compute_surface_dice
-from monai.transforms import Activationsd, AsDiscreted, Compose, Resize
+from monai.transforms import Activationsd, AsDiscreted, Compose, Resize, ToNumpyd
 from pytest import approx
 from sklearn import metrics
 
@@ -169,6 +169,19 @@ def test_patches_in_any_order(pooling):
     assert found == approx(metrics.roc_auc_score(labels.amax(1), pooled))
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [Activationsd("pred", sigmoid=True), AsDiscreted("pred", threshold=0.3)],
+        [AsDiscreted("pred", threshold=np.log(3 / 7).item())],
+    ],
+)
+def test_the_loops_threshold_applies_to_the_mean_of_the_patches(steps):
+    data = items(PER_VIEW.reshape(-1, 1), BREASTS.repeat(1, 2).flatten(), image_id=np.arange(96) // 4)
+    result = score(data, patch_pooling="mean", loop={"postprocessing": Compose(steps)})
+    assert result["f1"] == approx(metrics.f1_score(BREASTS.amax(1), PER_VIEW.sigmoid().mean(1) >= 0.3))
+
+
 def test_patches_of_masks_add_up_to_their_image():
     logits, truth = blobs()
     halves = [torch.cat(each.split(12, 2)) for each in (logits, truth)]
@@ -211,7 +224,10 @@ def test_boundaries_are_monais_in_mm_by_the_true_masks_affine(spacing):
     masks = [MetaTensor(mask, affine=torch.diag(torch.tensor([*(spacing or (1, 1)), 1, 1]))) for mask in truth]
     for measure, values in theirs.items():
         assert every_way(logits, masks, measure) == approx(values.mean().item(), rel=1e-5)
-    assert ("mm" in str(score(items(logits, masks), measures="hd95"))) == bool(spacing)
+    for steps in (None, ToNumpyd(["pred", "label"])):
+        assert ("mm" in str(score(items(logits, masks), measures="hd95", loop={"postprocessing": steps}))) == bool(
+            spacing
+        )
 
 
 def test_resizing_a_picture_gives_it_no_pixel_size():
