@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import scors
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
@@ -17,6 +18,7 @@ from sklearn.calibration import calibration_curve
 import monai_mammo as mm
 from benchmarks.timing import Row, race
 from monai_mammo.cli import main
+from monai_mammo.report.plot import SAVING
 
 MODELS = ["a", "b", "c"]
 RESAMPLES = 500  # for both sides; with the usual 2,000, the scripts would take minutes
@@ -77,7 +79,8 @@ def figure_script(table: pd.DataFrame, curves: list[Curve], resamples: int, path
             ax.fill_between(PLACES, *band, alpha=0.15)
         ax.grid()
         ax.legend(loc="lower right")
-        ax.figure.savefig(path, bbox_inches="tight")
+        with rc_context(SAVING):  # the same kind of file as ours, with its fonts as journals ask for them
+            ax.figure.savefig(path, bbox_inches="tight")
 
 
 def froc_script(table: pd.DataFrame, path: Path) -> None:

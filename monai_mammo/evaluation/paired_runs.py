@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from monai_mammo.errors import InputError, option
-from monai_mammo.evaluation.comparison import compare_pooled
-from monai_mammo.evaluation.groups import Group, ProtocolResult
+from monai_mammo.evaluation.comparison import paired_test
+from monai_mammo.evaluation.groups import Group
 from monai_mammo.evaluation.pairing import align, check_paired
 from monai_mammo.evaluation.pooled import PooledCases
-from monai_mammo.evaluation.resampling import resample_measures
+from monai_mammo.evaluation.resampling import offers_for, resample_measures
+from monai_mammo.evaluation.run_cases import ScoredRun
 from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES
 from monai_mammo.stats.intervals import wald_test
 
@@ -89,14 +90,30 @@ def _over_folds(model: Sequence[Group], reference: Sequence[Group], folds: int) 
         yield name, wald_test(differences.mean(), variance, len(differences) - 1).p_value
 
 
-def p_values(models: Mapping[str, Sequence[Group]], reference: str) -> dict[tuple[str, str], float]:
+def _single_runs(reference: ScoredRun, others: Mapping[str, ScoredRun]) -> Iterator[tuple[tuple[str, str], float]]:
+    """The tests of `compare`."""
+    runs, names = [reference, *others.values()], list(reference.estimates)
+    cases = _paired(runs)
+    # Weights go by the patients' ids, so equal settings have resampled the same patients for every run already.
+    weights = {
+        (run.pooled.cluster_id, run.settings.bootstrap, run.settings.interval, run.settings.seed) for run in runs
+    }
+    paired = len(weights) == 1 and reference.pooled.cluster_id and all(list(run.resamples) == names for run in runs)
+    base, *rest = [run.resamples for run in runs] if paired else resample_measures(cases, names)
+    for name, offer in offers_for(names, cases[0]).items():
+        for (model, run), own in zip(others.items(), rest):
+            difference = -np.diff(_values([reference, run], name)).item()
+            yield (
+                (model, name),
+                paired_test(offer, difference, base[name], own[name], cases[0].settings.interval).p_value,
+            )
+
+
+def p_values(models: Mapping[str, Sequence[ScoredRun]], reference: str) -> dict[tuple[str, str], float]:
     """The two-sided p-value against the reference, by model and measure. The models are all on one test set."""
-    base, found = models[reference], {}
-    single = {name: runs[0] for name, runs in ({reference: base} | dict(models)).items() if len(runs) == len(base) == 1}
-    if len(single) > 1:
-        cases = _paired(list(single.values()))
-        scored = {name: ProtocolResult(own, run.estimates, [], {}) for (name, run), own in zip(single.items(), cases)}
-        found = {(row.models[1], row.measure): row.p_unadjusted for row in compare_pooled(scored, True).rows}
+    base = models[reference]
+    single = {name: runs[0] for name, runs in models.items() if name != reference and len(runs) == len(base) == 1}
+    found = dict(_single_runs(base[0], single)) if single else {}
     folds = _count_folds(base)
     with np.errstate(invalid="ignore"):  # a user's measure can be infinite
         for name, runs in models.items():

@@ -1,7 +1,8 @@
 """The cases of each run, whether it came as a table or as a result. Tables for papers and figures both start here."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from monai_mammo.errors import InputError, column_option, option, unknown
@@ -10,15 +11,16 @@ from monai_mammo.evaluation.from_table.api import EvaluateOptions
 from monai_mammo.evaluation.from_table.matching import box_sources
 from monai_mammo.evaluation.from_table.model import TableOptions, read_models, split_options
 from monai_mammo.evaluation.from_table.roles import Columns
-from monai_mammo.evaluation.groups import ProtocolResult, subgroup_rows
+from monai_mammo.evaluation.groups import Group, ProtocolResult, subgroup_rows
+from monai_mammo.evaluation.kinds.base import Resamples
 from monai_mammo.evaluation.kinds.boxes import Hit
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.protocols import Plan, Protocol, Protocols, make_plan
-from monai_mammo.evaluation.resampling import Estimate, estimates
+from monai_mammo.evaluation.resampling import Estimate, offers_for, point_estimate, resample_measures, with_interval
 from monai_mammo.evaluation.result import Result
 from monai_mammo.evaluation.runs import ListingOptions, Run
 from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES, Settings, checked
-from monai_mammo.tables import TableSource
+from monai_mammo.tables import TableSource, read_table
 
 # The settings that can still be changed once the cases have been read.
 LATE_SETTINGS = ("threshold", "level", "pooling", "bootstrap", "interval", "seed", "by")
@@ -42,6 +44,13 @@ class RunOptions(ListingOptions, EvaluateOptions, total=False):
     iou: float | None
 
 
+@dataclass(frozen=True)
+class ScoredRun(Group):
+    """A run's measures, and the resamples behind any new intervals, which a paired test can use again."""
+
+    resamples: Mapping[str, Resamples]
+
+
 class RunCases(NamedTuple):
     """A run's cases, with the measures that were asked for, or else its main one."""
 
@@ -50,11 +59,17 @@ class RunCases(NamedTuple):
     measures: Sequence[str]
     known: Mapping[str, Estimate]  # what a result had computed already, under the same settings
 
-    def estimates(self, names: Sequence[str]) -> dict[str, Estimate]:
+    def scored(self, names: Sequence[str]) -> ScoredRun:
         """These measures, with intervals unless the settings have no resamples."""
-        missing = [name for name in names if name not in self.known]
-        found = {**self.known, **(estimates(self.pooled, missing) if missing else {})}
-        return {name: found[name] for name in names}
+        pooled, found = self.pooled, dict(self.known)
+        offers = offers_for([name for name in names if name not in found], pooled)
+        for name in set(names) - {*found, *offers}:
+            raise selection.lacking_error(pooled, name)
+        resamples = resample_measures([pooled], list(offers))[0] if offers and pooled.settings.bootstrap else {}
+        for name, offer in offers.items():
+            value = point_estimate(pooled, offer)
+            found[name] = with_interval(offer.measure, value, resamples[name], pooled) if resamples else value
+        return ScoredRun(pooled, {name: found[name] for name in names}, resamples)
 
     def with_settings(self, **changes: object) -> "RunCases":
         settings = replace(self.pooled.settings, **changes)  # type: ignore[arg-type]
@@ -85,6 +100,10 @@ def _from_result(run: Run, plan: Plan, late: Mapping[str, object]) -> RunCases:
     return found._replace(measures=_measures(found.pooled, protocols, plan.by_default))
 
 
+def _in_memory(source: object) -> bool:
+    return not isinstance(source, str | os.PathLike)
+
+
 def _from_tables(
     runs: Sequence[Run], plan: Plan, settings: Settings, layout: TableOptions, options: RunOptions
 ) -> Iterator[RunCases]:
@@ -97,10 +116,10 @@ def _from_tables(
     own = [{**columns, "score": run.score_column} if run.score_column else columns for run in runs]
     rule = options.get("hit") or "centre", 0.5 if iou is None else iou
     boxes = [box_sources(run.detections, options.get("lesions"), *rule) for run in runs]
-    read = read_models([run.source for run in runs], plan, own, layout, boxes)
+    # Messages call a table that is no file by its model's name.
+    sources = [read_table(run.source, name=run.name) if _in_memory(run.source) else run.source for run in runs]
+    read = read_models(sources, plan, own, layout, boxes)
     for run, model in zip(runs, read):
-        if model.table.source == "cases":
-            model = replace(model, table=replace(model.table, source=run.name))
         pooled, protocols = selection.select(model.cases(settings), settings, plan.protocols, plan)
         if not protocols:
             raise selection.lacking_error(pooled, plan.protocols[0].primary)

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple, TypeAlias, Union
 
+import numpy as np
 from typing_extensions import TypedDict
 
 from monai_mammo.errors import InputError, listing, option
@@ -22,6 +23,7 @@ from monai_mammo.tables.table import column_key
 Source: TypeAlias = Union[TableSource, Result, ProtocolResult, FrocCurve]  # noqa: UP007
 Models: TypeAlias = Union[Source, Comparison, Sequence["Models"], Mapping[str, "Models"]]  # noqa: UP007
 
+SOURCE_TYPES = os.PathLike, Mapping, Iterator, Table, ProtocolResult, FrocCurve
 MAX_RUNS = 2000
 FORMS = "Give tables or results, as in {'A': 'a.csv', 'B': ['b_seed0.csv', 'b_seed1.csv']} or {'A': {'test': result}}."
 
@@ -64,10 +66,10 @@ class Run(NamedTuple):
 def _holds_sources(value: object) -> bool:
     """Whether this is, or holds nothing but, tables and results. The cells of a dictionary of columns are neither."""
     if isinstance(value, str):
-        return Path(value).suffix[1:2].isalpha() or os.path.exists(value)
+        return Path(value).suffix[1:2].isalpha() or "/" in value or os.path.exists(value)
     if isinstance(value, list | tuple):
         return all(map(_holds_sources, value))
-    return isinstance(value, os.PathLike | Mapping | Table | ProtocolResult | FrocCurve) or hasattr(value, "columns")
+    return isinstance(value, SOURCE_TYPES) or hasattr(value, "columns")
 
 
 def _is_named(value: object) -> bool:
@@ -77,13 +79,10 @@ def _is_named(value: object) -> bool:
 
 def _is_several(value: object) -> bool:
     """Whether this is a list of tables or results, and not the rows of one table."""
-    return isinstance(value, list | tuple) and (
-        not value or not isinstance(first := value[0], dict) or _is_named(first) or not _has_number(first)
-    )
-
-
-def _has_number(row: Mapping[str, object]) -> bool:
-    return any(isinstance(cell, int | float) or getattr(cell, "ndim", 1) == 0 for cell in row.values())
+    if not isinstance(value, list | tuple):
+        return isinstance(value, Iterator)  # as from Path.glob
+    first = value[0] if value else None
+    return not isinstance(first, dict) or _is_named(first) or not any(map(np.isscalar, first.values()))
 
 
 def _sources(value: Models, name: str) -> list[Source]:
@@ -113,7 +112,7 @@ def default_names(values: Sequence[object]) -> list[str]:
 
 def _named(given: Sequence[Models]) -> list[tuple[str, Models]]:
     """Each model, with its name if it was given one."""
-    values: Sequence = given[0] if len(given) == 1 and _is_several(given[0]) else given  # type: ignore[assignment]
+    values: Sequence = list(given[0]) if len(given) == 1 and _is_several(given[0]) else given  # type: ignore[arg-type]
     found: list[tuple[str, Models]] = []
     for value, default in zip(values, default_names(values)):
         if isinstance(value, Comparison):
@@ -123,7 +122,7 @@ def _named(given: Sequence[Models]) -> list[tuple[str, Models]]:
         elif isinstance(value, str) or _holds_sources(value):
             found.append((default, value))
         else:
-            raise InputError(f"cannot read a {type(value).__name__} of values as a model. {FORMS}")
+            raise InputError(f"cannot use this {type(value).__name__} as a model. {FORMS}")
     return found
 
 

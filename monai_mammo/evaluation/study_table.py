@@ -149,7 +149,8 @@ class StudyTable(Printable):
         return columns
 
     def _title(self) -> str:
-        return f"{series(self.measures.values())} of each model" if self.caption is None else str(self.caption)
+        shown = series(self.measures.values()) if len(self.measures) <= 3 else "Results"
+        return f"{shown} of each model" if self.caption is None else str(self.caption)
 
     def _key(self) -> list[str]:
         """What the numbers in the cells are."""

@@ -8,13 +8,12 @@ import numpy as np
 from typing_extensions import Unpack
 
 from monai_mammo.errors import InputError, MammoWarning, unknown
-from monai_mammo.evaluation import layout, selection
+from monai_mammo.evaluation import layout
 from monai_mammo.evaluation.from_table.api import FrocCurve
 from monai_mammo.evaluation.groups import Group
-from monai_mammo.evaluation.measures import offer_for
 from monai_mammo.evaluation.paired_runs import p_values
 from monai_mammo.evaluation.result_warnings import result_warnings
-from monai_mammo.evaluation.run_cases import RunCases, RunOptions, read_runs
+from monai_mammo.evaluation.run_cases import RunOptions, ScoredRun, read_runs
 from monai_mammo.evaluation.runs import Models, list_runs
 from monai_mammo.evaluation.signatures import expand_options
 from monai_mammo.evaluation.study_table import Cell, StudyTable
@@ -22,14 +21,6 @@ from monai_mammo.evaluation.wording import series
 from monai_mammo.stats.intervals import holm
 
 Key = tuple[str, str]  # a model and a test set
-
-
-def _scored(run: RunCases, names: Sequence[str]) -> Group:
-    """The run's values. Reading has refused a named measure that it lacks, so any other is another model's default."""
-    for name in names:
-        if offer_for(name, run.pooled) is None:
-            raise selection.lacking_error(run.pooled, name)
-    return Group(run.pooled, run.estimates(names))
 
 
 def _cell(key: Key, groups: Sequence[Group], name: str) -> Cell:
@@ -41,7 +32,7 @@ def _cell(key: Key, groups: Sequence[Group], name: str) -> Cell:
         return Cell(*key, name, float(np.mean(values)), None, float(np.std(values, ddof=1)), values)
 
 
-def _with_tests(cells: list[Cell], scored: Mapping[Key, Sequence[Group]], reference: str) -> list[Cell]:
+def _with_tests(cells: list[Cell], scored: Mapping[Key, Sequence[ScoredRun]], reference: str) -> list[Cell]:
     """The cells with their p-values, on each test set that the reference has."""
     found = {cell[:3]: cell for cell in cells}
     for test_set in (test_set for model, test_set in scored if model == reference):
@@ -59,17 +50,16 @@ def _by_whom(said: Mapping[Key, Sequence[str]]) -> Iterator[str]:
     """Each sentence once, led by the test sets or the models that it is about unless that is all of them."""
     for text in dict.fromkeys(text for texts in said.values() for text in texts):
         keys = [key for key, texts in said.items() if text in texts]
-        test_sets = list(dict.fromkeys(test_set for _, test_set in keys))
-        if len(keys) == len(said):
-            yield text
-        elif len(keys) == sum(test_set in test_sets for _, test_set in said):
-            yield f"[{', '.join(test_sets)}] {text}"
-        else:
-            yield f"[{'; '.join(' on '.join(filter(None, key)) for key in keys)}] {text}"
+        who = [" on ".join(filter(None, key)) for key in keys]
+        for part in 0, 1:
+            names = dict.fromkeys(key[part] for key in keys)
+            if len(keys) == sum(key[part] in names for key in said):
+                who = list(names)
+        yield text if len(keys) == len(said) else f"[{'; '.join(who)}] {text}"
 
 
 def _facts(runs: Sequence[Group], wide: bool) -> list[str]:
-    """The cases, and how they were read. For several runs, what holds for them all."""
+    """The cases first, and then how they were read. For several runs, what holds for them all."""
     each = [[*layout.facts(run), *run.pooled.cases.notes] for run in runs]
     # Each model's 2x2 table would bury the rest. In a wide table, a model's name says which column was used.
     left_out = ("Counts:", "Columns:") if wide else ("Counts:",)
@@ -139,12 +129,13 @@ def summarize(
         raise unknown("reference model", reference, models)
     read = read_runs(runs, options)
     names = list(dict.fromkeys(name for own in read.values() for run in own for name in run.measures))
-    scored = {key: [_scored(run, names) for run in own] for key, own in read.items()}
+    scored = {key: [run.scored(names) for run in own] for key, own in read.items()}
     cells = [_cell(key, own, name) for key, own in scored.items() for name in names]
     if reference is not None:
         cells = _with_tests(cells, scored, reference := str(reference))
     doubts = list(_warnings(scored))
-    notes = list(_by_whom({key: _facts(own, runs[0].score_column is not None) for key, own in scored.items()}))
+    facts = {key: _facts(own, runs[0].score_column is not None) for key, own in scored.items()}
+    notes = [note for part in (slice(1), slice(1, None)) for note in _by_whom({k: f[part] for k, f in facts.items()})]
     table = StudyTable(cells, _labels(scored, names), reference, notes, doubts, digits, caption, label)
     for text in doubts:
         warnings.warn(text, MammoWarning, stacklevel=2)

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from monai_mammo.errors import InputError
 from monai_mammo.evaluation.curves import FROC, RELIABILITY, ROC
 from monai_mammo.report.plot import Curve, Plot
 from monai_mammo.tables.grid import one_line
@@ -103,6 +104,8 @@ def _draw_data(plot: Plot, ax: Axes) -> list[tuple[Line2D, str]]:
 
 
 def draw(plot: Plot, given: Axes | None) -> Axes:
+    if not isinstance(given, Axes | None):
+        raise InputError(f"ax is {given!r:.80}. Give one matplotlib Axes, as from plt.subplots().")
     ax = given or _new_axes(SIDE)
     entries = _draw_data(plot, ax)
     fits_inside = plot.kind in (ROC, FROC) and len(entries) <= MOST_INSIDE

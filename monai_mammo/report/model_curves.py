@@ -47,7 +47,7 @@ def _legend(kind: CurveKind, name: str, value: str) -> str:
 
 def _curves(kind: CurveKind, name: str, runs: Sequence[RunCases], colour: int, band_to: float) -> Iterator[Curve]:
     """A model's curve, or those of its runs. The band reaches to `band_to`; there is none for 0."""
-    found = [run.estimates([kind.measure])[kind.measure] for run in runs]
+    found = [run.scored([kind.measure]).estimates[kind.measure] for run in runs]
     if len(runs) == 1:
         pooled = runs[0].pooled
         band = kind.band(pooled, band_to) if band_to and pooled.settings.bootstrap else None

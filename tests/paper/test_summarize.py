@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,8 @@ FORMS = {
     "results": lambda: mm.summarize({"a": mm.evaluate(A, "yaqub2023"), "b": mm.evaluate(B, bootstrap=2000)}),
     "named files": lambda: mm.summarize({"a": "a.csv", "b": ["b.csv"]}),
     "a list of files": lambda: mm.summarize(["a.csv", "b.csv"]),
+    "a glob": lambda: mm.summarize({name: Path().glob(f"{name}.csv") for name in "ab"}),
+    "rows of text": lambda: mm.summarize({"a": A.astype(str).to_dict("records"), "b": B}),
     "arguments": lambda: mm.summarize(A, mm.evaluate(B), names=["a", "b"]),
     "folders": lambda: mm.summarize("a", "b"),
     "stored files": lambda: mm.summarize("a/predictions.csv", "b/predictions.csv"),
@@ -107,6 +110,15 @@ def test_p_values_are_those_of_compare_in_any_row_order():
     assert table.cell("a").p_value is None
 
 
+@pytest.mark.parametrize("ids", [["image_id"], ["patient_id"], []])
+@pytest.mark.parametrize("interval", ["agresti_coull", "bca"])
+def test_models_stay_paired_whatever_ids_they_have(ids, interval):
+    a, b = (each[[*ids, "label", "score"]] for each in (A, A.assign(score=0.8 * A.score + 0.2 * B.score)))
+    b, options = b[::-1] if ids else b, {"measures": "auc", "interval": interval, "bootstrap": 200}
+    expected = mm.compare(a, b, **options)["auc"].p_value
+    assert mm.summarize({"a": a, "b": b}, reference="a", **options).cell("b").p_value == pytest.approx(expected)
+
+
 def test_repeating_a_run_adds_no_evidence_and_spread_between_seeds_takes_some_away():
     near = model(1.1, 2)
     once = mm.summarize({"a": A, "b": near}, reference="a").cell("b").p_value
@@ -134,7 +146,7 @@ def test_models_on_different_cases_are_not_compared_silently():
         ({}, {}, "no models"),
         ({"a": []}, {}, "empty list of runs"),
         ({"a": {"x": {"y": A}}}, {}, "one run is needed"),
-        (A.score.to_numpy(), {}, "cannot read a ndarray"),
+        (A.score.to_numpy(), {}, "cannot use this ndarray"),
         ({"a": A, "b": B}, {"reference": "c"}, "unknown reference model"),
         ({"a": A, "b": B[:100]}, {"reference": "a"}, "different cases"),
         ({"a": A, "b": B.assign(score=np.nan)}, {}, "^b, row 0"),
