@@ -30,4 +30,4 @@ if __name__ == "__main__":
     result = scored(synthetic(*IDS, *LABELS, patients=1000), "screening", bootstrap=2000)
     result.notes.append("these predictions are synthetic, and show no model's performance.")
     picture = Path(__file__).parents[2] / "docs/images/report.png"
-    chromium(render(result), "--hide-scrollbars", "--window-size=1120,1090", f"--screenshot={picture}")
+    chromium(render(result), "--hide-scrollbars", "--window-size=1120,1130", f"--screenshot={picture}")
