@@ -60,7 +60,7 @@ def _by_whom(said: Mapping[Key, Sequence[str]]) -> Iterator[str]:
 
 def _facts(runs: Sequence[Group], wide: bool) -> list[str]:
     """The cases first, and then how they were read. For several runs, what holds for them all."""
-    each = [[*layout.facts(run), *run.pooled.cases.notes] for run in runs]
+    each = [[*layout.facts(run), *run.pooled.notes] for run in runs]
     # Each model's 2x2 table would bury the rest. In a wide table, a model's name says which column was used.
     left_out = ("Counts:", "Columns:") if wide else ("Counts:",)
     shared = [fact for fact in each[0] if all(fact in own for own in each) and not fact.startswith(left_out)]
