@@ -109,8 +109,8 @@ def _test(args: argparse.Namespace) -> tuple[Path, Result | None]:
         folder = on_first_process(
             lambda: marked_folder(args.output, f"external-{args.name}", "external.json", settings)
         )
-        options = {"detections": absolute(args.detections), "check_patients": not args.no_patient_check}
-        return folder, evaluate_trained(trained, fold, args.name, items, folder, notes, **options)
+        detections, check = absolute(args.detections), not args.no_patient_check
+        return folder, evaluate_trained(trained, fold, args.name, items, folder, notes, detections, check)
 
 
 def _check_training_options(args: argparse.Namespace) -> None:

@@ -9,6 +9,7 @@ from monai_mammo.tables import read_table
 from monai_mammo.training.runs import BaselineRun, absolute
 
 MANIFEST = "manifest.csv"
+ITEM_KEYS = ["image", "image_id", "geometry"]  # the table's labels and masks play no part
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     table = args.images if args.images.suffix.lower() == ".csv" else args.images / MANIFEST
     if table.is_file() and (table == args.images or _is_from_prepare(table)):
         listed = load_datalist("csv", table, check_files=False, lesions=False)
-        items = [{key: item[key] for key in ("image", "image_id", "geometry") if key in item} for item in listed]
+        items = [{key: item[key] for key in ITEM_KEYS if key in item} for item in listed]
     else:
         items = find_images(str(args.images))
     with process_group():

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +26,8 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the device computes in bfloat16 itself. Where it is emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    ask = getattr(torch.cpu, "_is_avx512_bf16_supported", None)  # torch 2.4 cannot say
+    return device.type == "cpu" and ask is not None and ask()
 
 
 class PretrainedEncoder(nn.Module):
@@ -120,7 +122,7 @@ class PretrainedEncoder(nn.Module):
             yield tokens
 
 
-def _load(model: str) -> tuple[nn.Module, dict]:
+def _load(model: str) -> tuple[Any, dict]:
     """The model in float32, and its color statistics."""
     if find_spec("transformers") is None:
         raise InputError(MISSING_EXTRA)
@@ -132,7 +134,7 @@ def _load(model: str) -> tuple[nn.Module, dict]:
         raise InputError(f"cannot load {model}. Check the name and the connection, or give a folder.") from error
     if config.model_type not in MODEL_TYPES:
         raise InputError(f"{model} is of the type {config.model_type}. Give a model of: {', '.join(MODEL_TYPES)}.")
-    options = {"add_pooling_layer": False} if config.model_type == "vit" else {}
+    options: dict[str, Any] = {"add_pooling_layer": False} if config.model_type == "vit" else {}
     try:
         loaded, report = transformers.AutoModel.from_pretrained(model, output_loading_info=True, **options)
     except OSError as error:

@@ -37,9 +37,10 @@ def image_logits(maps: Tensor) -> Tensor:
 
 
 class LesionDecoder(nn.Module):
-    """Turns patch features into three maps of logits: lesions in detail, lesions by patch, and positive lesions by patch.
+    """Turns patch features into three maps of logits: lesions in detail, lesions, and positive lesions.
 
-    A positive lesion is one in an image with label 1. The first map is the second, sharpened with the pixels.
+    A positive lesion is one in an image with label 1. The last two maps have one value per patch. The first is the
+    second, sharpened with the pixels.
 
     The input has the shape (batch, in_channels, rows, columns). Its last 16 channels hold each patch's pixels, reduced
     to 4 x 4. `monai_mammo.training.features.EncodePatchesd` makes such an input. The

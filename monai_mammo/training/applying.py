@@ -70,7 +70,8 @@ def describe_lesions(lesions: np.ndarray, item: Item) -> Findings:
     order = np.argsort(-scores[1:], kind="stable")
     found = Findings(boxes=np.column_stack([boxes, scores[1:]])[order], areas=areas[order])
     if item.get("mask_known"):
-        truth = np.asarray(LoadMammogramd(["image", "mask"])(item)["mask"][0]) > 0
+        files = LoadMammogramd(["image", "mask"])({"image": item["image"], "mask": item["mask"]})
+        truth = np.asarray(files["mask"][0]) > 0
         found.overlaps = np.bincount(numbers[truth], minlength=len(scores))[1:][order]
         found.true_area = int(truth.sum())
         has_boxes = item["boxes"] != "null"

@@ -13,7 +13,7 @@ from monai_mammo.training.data import Items, load_split_items
 from monai_mammo.training.processes import on_first_process
 from monai_mammo.training.progress import say
 from monai_mammo.training.record import TrainingRecord
-from monai_mammo.training.results import TestedFold, write_bundle_results, write_results
+from monai_mammo.training.results import FoldPredictions, write_bundle_results, write_results
 from monai_mammo.training.runner import run_bundle
 from monai_mammo.training.runs import BaselineRun
 
@@ -35,7 +35,7 @@ def run_baseline(run: BaselineRun, notes: Sequence[str]) -> Result | None:
     return write_results(run.folder, tested, notes)
 
 
-def _train_and_test(run: BaselineRun, fold: int) -> TestedFold:
+def _train_and_test(run: BaselineRun, fold: int) -> FoldPredictions:
     items = load_split_items(run.overrides, fold, lesions="segmentation" in run.tasks)
     training, validation, test = ([item for item in items if item["split"] == s] for s in ("train", "val", "test"))
     models, given_detections = FoldModels(run, fold), run.overrides.get("detections")
@@ -54,7 +54,7 @@ def _train_and_test(run: BaselineRun, fold: int) -> TestedFold:
     models.classify(validation + test, findings, given_detections)
 
     choices = Choices.fit([findings[item["image_id"]] for item in validation], [item["label"] for item in validation])
-    tested = TestedFold(fold, test, [findings[item["image_id"]] for item in test], choices)
+    tested = FoldPredictions(fold, test, [findings[item["image_id"]] for item in test], choices)
 
     def save() -> None:
         write_files({run.choices(fold): choices.to_json()})
@@ -105,5 +105,5 @@ def evaluate_trained(
     models = FoldModels(run, fold)
     findings = models.find_lesions(items)
     models.classify(items, findings, detections)
-    tested = TestedFold(fold, items, [findings[item["image_id"]] for item in items], Choices.read(run.choices(fold)))
-    return write_results(folder, [tested], notes)
+    found = [findings[item["image_id"]] for item in items]
+    return write_results(folder, [FoldPredictions(fold, items, found, Choices.read(run.choices(fold)))], notes)

@@ -1,6 +1,7 @@
 """Writing what a trained baseline finds in new mammograms, on their original pixels."""
 
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def predict_images(
             image = np.asarray(LoadMammogram()(item["image"])[0])
             if item.get("geometry"):
                 image, lesions = restore_mask(image, item, nearest=False), restore_mask(lesions, item)
-            check_replaceable(path := folder / "overlays" / f"{item['image_id']}.png")
+            check_replaceable(path := folder / "overlays" / f"{_file_name(item['image_id'])}.png")
             write_files({path: overlay(image, lesions > 0, describe_lesions(lesions, {}).boxes)})
 
     findings = models.find_lesions(items, save_pictures)
@@ -59,3 +60,8 @@ def predict_images(
         tables[folder / "boxes.csv"] = csv_text(box_columns(boxes))
     on_first_process(lambda: write_files(tables))
     return models.failures
+
+
+def _file_name(image_id: str) -> str:
+    """The id itself, unless it would lead out of the folder."""
+    return quote(image_id, safe="") if Path(image_id).anchor or ".." in Path(image_id).parts else image_id

@@ -9,7 +9,7 @@ from ignite.distributed import get_rank
 
 from monai_mammo.evaluation.from_table.api import evaluate
 from monai_mammo.evaluation.result import Result
-from monai_mammo.files import write_files
+from monai_mammo.files import check_replaceable, write_files
 from monai_mammo.report.output import save
 from monai_mammo.report.page import write_report
 from monai_mammo.tables import csv_text
@@ -23,10 +23,8 @@ SCORE_NAMES = {LESION_MAP: "the lesion map", CLASSIFIER: "the classifier", BOTH_
 
 
 @dataclass(frozen=True)
-class TestedFold:
+class FoldPredictions:
     """A fold's test images, what was found in each, and what was chosen before."""
-
-    __test__ = False  # for pytest
 
     fold: int
     items: Items
@@ -44,7 +42,7 @@ class TestedFold:
         return pd.DataFrame(columns)
 
 
-def _score(folds: Sequence[TestedFold], score: str | None, masks: bool, intervals: bool) -> Result:
+def _score(folds: Sequence[FoldPredictions], score: str | None, masks: bool, intervals: bool) -> Result:
     """The pooled result for one of the scores or, with None, for the one that each fold chose."""
     known = {
         item["image_id"]: found
@@ -53,20 +51,20 @@ def _score(folds: Sequence[TestedFold], score: str | None, masks: bool, interval
         if masks and found.true_area is not None
     }
     cases = pd.concat([fold.cases(score or fold.choices.chosen, bool(known)) for fold in folds], ignore_index=True)
-    boxes = {}
+    detections = lesions = None
     if any(len(found.true_boxes) for found in known.values()):
-        boxes["detections"] = box_columns({image: found.boxes for image, found in known.items()})
-        boxes["lesions"] = box_columns({image: found.true_boxes for image, found in known.items()}, CORNERS)
+        detections = box_columns({image: found.boxes for image, found in known.items()})
+        lesions = box_columns({image: found.true_boxes for image, found in known.items()}, CORNERS)
     protocols = ["yaqub2023", "sanghvi2026"] if "score" in cases else ["yaqub2023"]
-    return evaluate(cases, protocols, bootstrap=intervals, **boxes)
+    return evaluate(cases, protocols, bootstrap=intervals, detections=detections, lesions=lesions)
 
 
-def write_bundle_results(folder: Path, fold: TestedFold, score: str, masks: bool) -> None:
+def write_bundle_results(folder: Path, fold: FoldPredictions, score: str, masks: bool) -> None:
     """Write what one bundle predicts on one fold."""
     save(_score([fold], score, masks, intervals=False), folder)
 
 
-def write_results(folder: Path, folds: Sequence[TestedFold], notes: Sequence[str]) -> Result | None:
+def write_results(folder: Path, folds: Sequence[FoldPredictions], notes: Sequence[str]) -> Result | None:
     """Pool the folds, and write the predictions, result, report and pictures. Only the first process does."""
     if get_rank():
         return None
@@ -81,12 +79,13 @@ def write_results(folder: Path, folds: Sequence[TestedFold], notes: Sequence[str
             files[folder / "scores" / f"{name}.csv"] = csv_text(cases.to_dict("list"))
     marked = [(item, found, f.choices.lesion_threshold) for f in folds for item, found in zip(f.items, f.findings)]
     if marked := [each for each in marked if each[1].true_area is not None]:
+        check_replaceable(folder / "lesions.png")
         files[folder / "lesions.png"] = lesion_sheet(marked)
     write_files(files)
     return result
 
 
-def _describe_choices(folds: Sequence[TestedFold]) -> Iterator[str]:
+def _describe_choices(folds: Sequence[FoldPredictions]) -> Iterator[str]:
     for fold in folds:
         choices, parts = fold.choices, []
         if choices.chosen and (scale := choices.scales[choices.chosen]).validation_auc is not None:

@@ -70,7 +70,8 @@ def test_the_stock_runner_prints_both_tables(classification, tmp_path):
     pd.testing.assert_frame_equal(predictions(bundle), predictions(classification), atol=1e-5)
 
 
-@pytest.mark.parametrize("task", [pytest.param("classification", marks=pytest.mark.slow), "segmentation"])
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS)
 def test_two_processes_train_on_and_score_as_one_does(fresh, task):
     bundle = fresh(task)
     bundle.run("train", epochs=1)
