@@ -96,7 +96,7 @@ def _is_background_of(white: np.ndarray, shape: np.ndarray) -> bool:
 def _are_corners_of_a_rotation(outside: np.ndarray, shape: np.ndarray) -> bool:
     """Rotating a picture leaves triangles in its corners, which some programs fill with white."""
     pieces = [cv2.convexHull(outline) for outline in outlines(outside)]
-    return len(pieces) > 2 and not (cv2.drawContours(np.zeros_like(shape), pieces, -1, 255, cv2.FILLED) & shape).any()
+    return len(pieces) > 3 and not (cv2.drawContours(np.zeros_like(shape), pieces, -1, 255, cv2.FILLED) & shape).any()
 
 
 def _convexity(shape: np.ndarray) -> float:

@@ -29,6 +29,15 @@ def test_the_body_stays_and_a_label_goes(name, facing):
         assert np.count_nonzero(body[plan.window]) == np.count_nonzero(body) and plan.flip == (facing == -1), kind
 
 
+@each_side
+def test_nearly_black_fat_inside_a_bright_skin_line_stays(facing):
+    body = half_ellipse() > 0
+    fat = cv2.GaussianBlur(np.random.default_rng(0).standard_normal(body.shape, np.float32), (0, 0), 2)
+    image = np.clip(0.02 + 0.15 * fat, 0, 1) * body
+    image = cv2.ellipse(cv2.circle(image, (150, 256), 60, 0.7, -1), (0, 256), (300, 220), 0, 0, 360, 0.9, 2)
+    assert find_kept(np.ascontiguousarray(image[:, ::facing]))[body[:, ::facing]].all()
+
+
 def test_a_soft_skin_line_needs_no_rules_for_film():
     image = cv2.GaussianBlur(PHANTOMS["a bright disc at the skin"], (0, 0), 4)
     assert find_kept(image)[image > 0.01].all() and not locate_breast(DecodedImage(image)).breast.on_film

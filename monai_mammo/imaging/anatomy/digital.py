@@ -11,6 +11,7 @@ from monai_mammo.imaging.anatomy.shapes import (
     above,
     area,
     closed,
+    grow,
     hull,
     largest,
     opened,
@@ -58,10 +59,23 @@ def find_body(raw: np.ndarray, gray: np.ndarray) -> np.ndarray | None:
     plain = turns < SMOOTH and free > ROUND and not noise
     least, usual = _edge_steps(body, gray, background)
     if usual < SHARP and not (plain and least >= FAINT):
-        return None
+        return _inside_skin_line(raw, seen, background)
     if turns < RAGGED:
         return body
-    return None if noise else _repaired(seen)
+    repaired = None if noise else _repaired(seen)
+    return _inside_skin_line(raw, seen, background) if repaired is None else repaired
+
+
+def _inside_skin_line(raw: np.ndarray, seen: np.ndarray, background: int) -> np.ndarray | None:
+    """The body of a breast whose fat is nearly black, but whose skin is a bright line. None if it has no such line."""
+    whole = hull(largest(seen))
+    _, _, width, height = cv2.boundingRect(whole)
+    if area(whole) > (1 - ROUND / 2) * width * height:  # the line is a film's frame
+        return None
+    rim = shrink(whole, 1, from_edge=True) & ~shrink(whole, 2)  # the image's edge is no skin
+    (skin,) = quantiles(grow(raw, 2), rim, 0.4)
+    (fat,) = quantiles(raw, shrink(whole, 4) & ~shrink(whole, 8), 0.7)
+    return whole if skin - background > 3 * max(fat - background, CLEAR) else None
 
 
 def _repaired(seen: np.ndarray) -> np.ndarray | None:
