@@ -7,7 +7,7 @@ import numpy as np
 from monai.data import MetaTensor
 
 from monai_mammo.errors import InputError
-from monai_mammo.imaging.io.annotations import fit_mask
+from monai_mammo.imaging.io.annotations import fit_mask, same_aspect
 from monai_mammo.imaging.io.decoded import DecodedImage, ReadOptions
 from monai_mammo.imaging.io.load import read_image
 from monai_mammo.imaging.resolution import decode_for
@@ -50,12 +50,10 @@ def needs_swap(mask: TensorImage, image: TensorImage) -> bool:
         return False
     if image.transposed:  # both have MONAI's layout
         return False
-    fits, fits_swapped = (shape == image.loaded_shape for shape in (mask.loaded_shape, mask.loaded_shape[::-1]))
+    fits, fits_swapped = (same_aspect(mask.loaded_shape[::order], image.loaded_shape) for order in (1, -1))
     can_swap = other is mask and not mask.operations
-    if fits == fits_swapped and can_swap:
-        fits, fits_swapped = _matches_its_file(mask)
-    elif fits and fits_swapped:
-        fits = False
+    if fits and fits_swapped:  # it is square
+        fits, fits_swapped = _matches_its_file(mask) if can_swap else (False, False)
     if fits or (fits_swapped and can_swap):
         return not fits
     raise _two_loaders(other, ours)

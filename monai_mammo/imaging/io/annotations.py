@@ -91,7 +91,7 @@ def fit_mask(mask: np.ndarray, shape: Shape, name: str, image: str) -> np.ndarra
     if mask.shape == shape:
         return mask
     sizes = f"the mask {name} is {mask.shape[0]} x {mask.shape[1]}, but its image {image} is {shape[0]} x {shape[1]}"
-    if not _same_aspect(mask.shape, shape):
+    if not same_aspect(mask.shape, shape):
         raise InputError(
             f"{sizes}. Their aspect ratios differ, so they cannot overlay. Check that they belong together."
         )
@@ -111,7 +111,7 @@ def _turned_like_image(mask: DecodedImage, shape: Shape, orientation: int, name:
     """A mask with no orientation of its own is upright, unless its size shows that it lies as its image is stored."""
     if orientation == 1 or mask.facts.orientation != 1:
         return mask.pixels
-    if orientation < 5 or _same_aspect(shape, shape[::-1]):
+    if orientation < 5 or same_aspect(shape, shape[::-1]):
         warnings.warn(
             f"{name}: its image is turned by its orientation tag, and this mask has no such tag. It was taken to be "
             "drawn on the upright image. If it was drawn on the stored pixels, give it the image's tag.",
@@ -119,10 +119,11 @@ def _turned_like_image(mask: DecodedImage, shape: Shape, orientation: int, name:
             stacklevel=2,
         )
         return mask.pixels
-    return upright(mask.pixels, orientation) if _same_aspect(mask.shape, shape[::-1]) else mask.pixels
+    return upright(mask.pixels, orientation) if same_aspect(mask.shape, shape[::-1]) else mask.pixels
 
 
-def _same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+def same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    """Whether two sizes could be one picture at two scales."""
     return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= ASPECT_TOLERANCE
 
 
