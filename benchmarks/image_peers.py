@@ -22,7 +22,11 @@ RECIPES = {True: "tuned", False: "plain"}
 
 
 def view(shape: tuple[int, int], side: str = "R") -> SyntheticView:
-    """A synthetic MLO view with a lesion and a label."""
+    """A synthetic MLO view with a lesion and a label. The largest is an enlarged one, which saves ten seconds."""
+    if shape == SIZES["ten times"]:
+        image, *masks = vars(view(SIZES["usual"], side)).values()
+        masks = [cv2.resize(mask.view(np.uint8), shape[::-1]).view(bool) for mask in masks]
+        return SyntheticView(cv2.resize(image, shape[::-1]), *masks)
     return synthetic_mammogram(np.random.default_rng(shape[0]), shape, side=side, lesion=True)
 
 
