@@ -17,17 +17,19 @@ from monai.data import DataLoader, Dataset
 
 import monai_mammo as mm
 from benchmarks import image_peers as peers
+from benchmarks import timing
 from benchmarks.data import cbis_files, data_folder
 from benchmarks.image_files import ENCODINGS, write_dicom
-from benchmarks.timing import Row, best_times, race
+from benchmarks.timing import Row, best_times
 from monai_mammo.imaging.io.load import read_image
 from monai_mammo.imaging.io.prepared import prepared_png
 
 REAL = {"ge_essential_a.dcm": "lossless JPEG", "MG1_JPLY": "12-bit JPEG", "MG1_J2KI": "JPEG 2000"}
 AT_TEN_TIMES = ("uncompressed", "RLE", "lossless JPEG")  # the others take too long to write, and to read for the peers
 LARGEST_DETECTOR = 5355, 4915
-LOADER_IMAGES = 8
+LOADER_IMAGES = 4
 Transforms = Mapping[str, Callable[[str], object]]
+race = partial(timing.race, seconds=0.3)  # there are many rows
 
 
 def run() -> Iterator[Row]:
@@ -87,7 +89,7 @@ def works(call: Callable[[str], object], path: str) -> bool:
 
 
 def fastest(rivals: Transforms, path: str, count: int) -> Transforms:
-    times = best_times({name: partial(call, path) for name, call in rivals.items()}, seconds=0.2)
+    times = best_times({name: partial(call, path) for name, call in rivals.items()}, seconds=0.1)
     return {name: rivals[name] for name in sorted(times, key=times.__getitem__)[:count]}
 
 

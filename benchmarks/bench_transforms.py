@@ -15,13 +15,15 @@ from skimage.exposure import equalize_adapthist
 
 import monai_mammo as mm
 from benchmarks import image_peers as peers
-from benchmarks.timing import Row, race
+from benchmarks import timing
+from benchmarks.timing import Row
 from monai_mammo.imaging.geometry.plan import Plan
 from monai_mammo.imaging.io.decoded import DecodedImage
 from monai_mammo.imaging.prepare import PrepareOptions
 
 BOXES = 100
 MOVE_MASKS = ("OrientBreast", "CropBreast", "PrepareMammogram")
+race = partial(timing.race, seconds=0.4)  # there are many rows
 
 
 def run() -> Iterator[Row]:
