@@ -10,6 +10,7 @@ from typing import Literal
 
 Interface = Literal["python", "command", "bundle"]
 _interface: ContextVar[Interface] = ContextVar("interface", default="python")
+interface = _interface.get  # the one that the current user calls us from
 
 
 class InputError(ValueError):
@@ -55,10 +56,9 @@ def option(name: str, value: object = None) -> str:
     That is `positive_class=1` in Python, `--positive-class 1` on the command line, and `--mammo_positive_class 1` in
     a bundle.
     """
-    interface = _interface.get()
-    if interface == "python":
+    if interface() == "python":
         return name if value is None else f"{name}={value!r}"
-    if interface == "bundle":  # the bundle runner reads a value as a Python literal, or else as text
+    if interface() == "bundle":  # the bundle runner reads a value as a Python literal, or else as text
         typed = value if isinstance(value, str) else repr(value).replace("'", '"')
         return f"--mammo_{name}" if value is None else f"--mammo_{name} {shlex.quote(typed)}"
     flag = name.replace("_", "-")
@@ -71,7 +71,7 @@ def option(name: str, value: object = None) -> str:
 
 def column_option(role: str, column: str = "NAME") -> str:
     """How the user says which column or key has a role: `columns={'label': 'y'}` or `--label-column y`."""
-    if _interface.get() == "command":
+    if interface() == "command":
         return option(f"{role.removesuffix('_id')}_column", column)
     return option("columns", {role: column})
 

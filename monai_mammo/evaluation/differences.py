@@ -32,6 +32,13 @@ class Comparison(Printable, Mapping[str | tuple[str, str, str], Difference]):
         rows: every difference, those in subgroups too.
         models: by name, each model's cases and values, without intervals.
         warnings: why a number could mislead.
+
+    Example:
+        >>> import monai_mammo as mm
+        >>> first = {"label": [0, 0, 1, 1] * 10, "score": [0.1, 0.6, 0.7, 0.9] * 10}
+        >>> second = first | {"score": [0.1, 0.6, 0.4, 0.9] * 10}
+        >>> mm.compare(first, second, measures="auc")["auc"].difference
+        0.25
     """
 
     def __init__(self, rows: list[Difference], models: dict[str, ProtocolResult], warnings: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from math import inf, isfinite, nan
 from typing import Any, Literal, NamedTuple
@@ -87,12 +87,14 @@ def is_binary(name: str) -> bool:
     return all(isinstance(kind, BinaryKind) for kind, _ in offers(name))
 
 
+def known_measures(names: Iterable[str]) -> tuple[str, ...]:
+    """These names, checked, in lower case and without repeats."""
+    return tuple({name: offers(name) for name in map(str.lower, names)})
+
+
 def measure_names(value: object) -> tuple[str, ...]:
     """Checked names, from a list or from text with commas between."""
-    names = tuple(dict.fromkeys(map(str.lower, words("measures", value))))
-    for name in names:
-        offers(name)
-    return names
+    return known_measures(words("measures", value))
 
 
 def _on_counts(formula: Callable[[Counts], np.ndarray], counts: Counts) -> np.ndarray:

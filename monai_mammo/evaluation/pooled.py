@@ -56,7 +56,7 @@ class PooledCases:
             pooled = levels.pool_binary(images, unit, pooling)
         else:
             pooled = levels.pool_classes(images, unit, pooling)
-        self.disagreeing = len(np.unique(unit[pooled.label[unit] != images.label]))
+        self.disagreeing = len(set(unit[pooled.label[unit] != images.label].tolist()))
         return pooled
 
     @property

@@ -13,7 +13,7 @@ import yaml
 
 from monai_mammo.errors import InputError, option, unknown
 from monai_mammo.evaluation.kinds.boundaries import SURFACE_DICE
-from monai_mammo.evaluation.measures import is_binary, measure_names, offers
+from monai_mammo.evaluation.measures import is_binary, known_measures, measure_names, offers
 from monai_mammo.evaluation.settings import PROTOCOL_CHECKS, Settings, checked, make_settings
 
 PAPERS = ("yaqub2023", "sanghvi2026")
@@ -85,7 +85,7 @@ def _protocol(name: str, content: object) -> Protocol:
             raise InputError(f"{key} is {value!r:.80}, where a {KEYS[key].__name__} is needed.")
     options = checked({key: value for key, value in content.items() if key in PROTOCOL_CHECKS}, PROTOCOL_CHECKS)
     primary = measure_names(content["primary"])[:1] if content.get("primary") else ()
-    listed = measure_names(options.pop("measures")) if "measures" in options else ()
+    listed = known_measures(options.pop("measures", ()))
     if not (measures := listed if set(primary) <= set(listed) else primary + listed):
         raise InputError("it names no measures. Add a line like 'measures: [auc, f1]'.")
     name = re.sub(r"\W+", "_", content.get("name") or name)
@@ -180,7 +180,7 @@ def measures_of(protocols: Sequence[Protocol]) -> list[str]:
 def make_plan(protocol: Protocols = None, **options: object) -> Plan:
     """Check the protocols and the options, which take the place of the protocols' own."""
     given = checked(options)
-    measures = measure_names(given.pop("measures")) if "measures" in given else ()
+    measures = known_measures(given.pop("measures", ()))
     if protocol is None and measures:
         return Plan(
             [(make_settings(given), [Protocol("custom", "Chosen measures", measures, measures[0], strict=True)])]

@@ -48,8 +48,8 @@ def unused_ids(ids: Table, used: Iterable[str] = ()) -> Iterator[str]:
 
 def result_warnings(group: Group) -> Iterator[str]:
     pooled, resamples = group.pooled, group.settings.bootstrap
-    if group.classifies and pooled.given_scores and pooled.given_scores.doubt:
-        yield pooled.given_scores.doubt
+    if (scores := pooled.given_scores) and scores.doubt and group.classifies:
+        yield scores.doubt
     if resamples and not pooled.cluster_id:
         yield from unused_ids(pooled.ids, group.settings.by)
     yield from ids_in_two_sites(pooled.ids)

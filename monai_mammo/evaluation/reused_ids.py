@@ -54,6 +54,10 @@ def _other_row(row: int, values: np.ndarray, group: np.ndarray) -> int:
     return int(np.where(group == group[row], values, -1).argmax())
 
 
+def _site_columns(table: Table) -> list[str]:
+    return [name for name in SITE_COLUMNS if name in table]
+
+
 def _subgroup_columns(table: Table, by: Sequence[str]) -> list[str]:
     ids = {table.header(name) for name in (*PLACE_IDS, "image_id") if name in table}
     return [name for name in by if name in table and table.header(name) not in ids and name not in SITE_COLUMNS]
@@ -61,7 +65,7 @@ def _subgroup_columns(table: Table, by: Sequence[str]) -> list[str]:
 
 def check_ids_not_reused(table: Table, unit: np.ndarray, level: str, by: Sequence[str]) -> None:
     """Refuse a case whose images lie in two sites, or that has the same images in two subgroups or two files."""
-    for column in (*filter(table.__contains__, SITE_COLUMNS), *_subgroup_columns(table, by)):
+    for column in (*_site_columns(table), *_subgroup_columns(table, by)):
         values, group = _value_codes(table, column), unit
         rows, otherwise = _differing(values, unit), "remove that column"
         if len(rows) and column not in SITE_COLUMNS:
@@ -90,7 +94,7 @@ def split_cases(table: Table, unit: np.ndarray, level: str, by: Sequence[str]) -
 
 def ids_in_two_sites(table: Table) -> Iterator[str]:
     """A warning for the image level, where reused ids change the count of patients and the intervals."""
-    for column in filter(table.__contains__, SITE_COLUMNS if "patient_id" in table else ()):
+    for column in _site_columns(table) if "patient_id" in table else ():
         if len(rows := _differing(_value_codes(table, column), table.groups("patient_id")[0])):
             yield (
                 f"some patient ids, such as {table.text('patient_id')[rows[0]]!r}, occur in more than one {column}. "

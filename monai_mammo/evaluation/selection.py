@@ -83,11 +83,13 @@ def applicable(protocols: Sequence[Protocol], pooled: PooledCases) -> list[Proto
             # Leaving out the binary measures would pass off the accuracy of K classes as that of a binary protocol.
             if name not in found and (protocol.strict or (isinstance(pooled.labels, Classes) and is_binary(name))):
                 raise lacking_error(pooled, name)
-        if pooled.is_binary and pooled.decidable and not (pooled.scores.probable or protocol.strict):  # such as ratings
+        if pooled.is_binary and not (protocol.strict or pooled.scores.probable) and pooled.decidable:  # such as ratings
             found = {
                 n: kind for n, kind in found.items() if n == protocol.primary or kind not in (CALIBRATION, SOFT_COUNTS)
             }
-        if names := tuple(found):
+        if len(found) == len(protocol.measures) and protocol.primary in found:
+            kept.append(protocol)
+        elif names := tuple(found):
             primary = protocol.primary if protocol.primary in names else names[0]
             kept.append(replace(protocol, measures=names, primary=primary))
     return kept

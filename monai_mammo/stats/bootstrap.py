@@ -62,9 +62,9 @@ def joined(tallies: Sequence[Tally[Summary]]) -> Tally[list[Summary]]:
     return Tally(ends[-1], parts, lambda totals: [t.read(totals[..., a:b]) for t, a, b in zip(tallies, ends, ends[1:])])
 
 
-def _chunks(n_clusters: int, resamples: int) -> Iterator[int]:
-    """How many resamples to draw at a time."""
-    step = min(max(CHUNK_WEIGHTS // n_clusters // 16 * 16, 16), 256)
+def _chunks(n_clusters: int, resamples: int, weights: int = CHUNK_WEIGHTS) -> Iterator[int]:
+    """How many resamples to draw at a time, to hold about so many weights."""
+    step = min(max(weights // n_clusters // 16 * 16, 16), 256)
     starts: Iterable[int] = range(0, resamples, step)
     if n_clusters * resamples > PROGRESS_WEIGHTS and sys.stderr.isatty():
         from tqdm import tqdm
@@ -84,11 +84,11 @@ def poisson_weights(n_clusters: int, resamples: int, seed: int) -> Iterator[np.n
 def drawn_weights(n_clusters: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
     """How often each cluster is drawn in Efron's bootstrap, in pieces of shape (clusters, some resamples)."""
     rng = np.random.default_rng(seed)
-    for size in _chunks(n_clusters, resamples):
+    for size in _chunks(n_clusters, resamples, CHUNK_WEIGHTS // 8):  # draws and exact curves take more room
         drawn = rng.integers(0, n_clusters, (size, n_clusters))
-        drawn += np.arange(size)[:, None] * n_clusters
-        counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(size, -1)
-        yield np.ascontiguousarray(counts.T, np.float32)
+        drawn *= size
+        drawn += np.arange(size)[:, None]
+        yield np.bincount(drawn.ravel(), minlength=drawn.size).astype(np.float32).reshape(n_clusters, size)
 
 
 def leave_one_out(matrix: "csc_array") -> Iterator[np.ndarray]:

@@ -1,6 +1,8 @@
 """Measures of a K x K confusion matrix, and the AUC of each class against the rest."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,26 +13,27 @@ from monai_mammo.stats.confusion import Counts, ratio
 from monai_mammo.stats.curves import Sweep
 
 
-class Matrix(NamedTuple):
+@dataclass(frozen=True)
+class Matrix:
     """Counts of cases, with a row for each true class and a column for each predicted class."""
 
     cells: np.ndarray  # (..., K, K)
     rarest: int  # of the classes that occur in the sample itself, and not in a resample
     commonest: int
 
-    @property
+    @cached_property
     def true(self) -> np.ndarray:
         return self.cells.sum(axis=-1)
 
-    @property
+    @cached_property
     def predicted(self) -> np.ndarray:
         return self.cells.sum(axis=-2)
 
-    @property
+    @cached_property
     def correct(self) -> np.ndarray:
         return np.einsum("...ii->...i", self.cells)
 
-    @property
+    @cached_property
     def total(self) -> np.ndarray:
         return self.true.sum(axis=-1)
 
@@ -108,10 +111,14 @@ def mcc(m: Matrix) -> np.ndarray:
     return ratio(covariance, np.sqrt((total**2 - (true**2).sum(axis=-1)) * (total**2 - (predicted**2).sum(axis=-1))))
 
 
+@cache
+def _costs(n_classes: int, power: int) -> np.ndarray:
+    distance = np.abs(np.arange(n_classes)[:, None] - np.arange(n_classes))
+    return (distance > 0) * distance.astype(float) ** power
+
+
 def kappa(m: Matrix, power: int) -> np.ndarray:
     """Cohen's kappa, in which an error costs the distance between its classes to this power."""
-    index = np.arange(m.cells.shape[-1])
-    distance = np.abs(index[:, None] - index)
-    cost = (distance > 0) * distance.astype(float) ** power
+    cost = _costs(m.cells.shape[-1], power)
     by_chance = ((m.true @ cost) * m.predicted).sum(axis=-1)
     return 1 - ratio((m.cells * cost).sum(axis=(-2, -1)) * m.total, by_chance)

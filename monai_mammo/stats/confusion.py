@@ -51,12 +51,12 @@ def counts_tally(label: np.ndarray, flagged: np.ndarray) -> Tally[Counts]:
         parts: list[Part] = [(every, column + 2 * (~flagged).view(np.uint8), 1.0)]
     else:
         parts = [(every, column, flagged), (every, column + 2, 1 - flagged)]
-    return Tally(4, parts, lambda totals: Counts(*np.moveaxis(totals, -1, 0)))
+    return Tally(4, parts, lambda totals: Counts(*(totals[..., i] for i in range(4))))
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.divide(part, whole)
+    return np.divide(part, whole)
 
 
 def accuracy(c: Counts) -> np.ndarray:

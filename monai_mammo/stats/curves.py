@@ -39,15 +39,19 @@ def sweep(positive: np.ndarray, negative: np.ndarray) -> Sweep:
     """The sweep of two classes' scores. Sorts both arrays in place."""
     positive.sort()
     negative.sort()
-    starts = np.flatnonzero(np.concatenate([[True], positive[1:] != positive[:-1], [True]])[: len(positive) + 1])
+    is_start = np.ones(len(positive) + 1, bool)
+    np.not_equal(positive[1:], positive[:-1], out=is_start[1:-1])
+    starts = is_start.nonzero()[0]
     scores = positive[starts[:-1]]
-    reached = len(negative) - negative.searchsorted(scores)
-    above = reached.astype(float)
+    below = negative.searchsorted(scores)
+    reached = (len(negative) - below).astype(float)
+    above = reached.copy()
     if len(negative):  # search a second time only where a negative ties
-        tied = np.flatnonzero(negative.take(-reached, mode="wrap") == scores)
+        tied = (negative.take(below, mode="clip") == scores).nonzero()[0]
         above[tied] = len(negative) - negative.searchsorted(scores[tied], "right")
+    found = (starts[1:] - starts[:-1]).astype(float)
     sizes = np.array(len(positive), dtype=float), np.array(len(negative), dtype=float)
-    return Sweep(scores[::-1], np.diff(starts)[::-1].astype(float), above[::-1], reached[::-1].astype(float), *sizes)
+    return Sweep(scores[::-1], found[::-1], above[::-1], reached[::-1], *sizes)
 
 
 def sweep_tally(scores: np.ndarray, label: np.ndarray, rows: np.ndarray | slice, exact: bool) -> Tally[Sweep]:
@@ -83,7 +87,8 @@ def placements(s: Sweep) -> np.ndarray:
 
 
 def auc(s: Sweep) -> np.ndarray:
-    return _weighted(s, placements(s))
+    doubled_wins = 2 * s.negatives[..., None] - s.above - s.reached
+    return ratio(np.einsum("...i,...i->...", s.found, doubled_wins), 2 * s.positives * s.negatives)
 
 
 def average_precision(s: Sweep) -> np.ndarray:
@@ -98,7 +103,7 @@ def recall_at(s: Sweep, false_positives: np.ndarray) -> np.ndarray:
     """Recall with this many false positives: linear across a tie, and the top of a vertical step."""
     allowed = false_positives[..., None]
     whole = s.reached <= allowed * (1 + 1e-12)  # 0.29 * 100 falls just short of 29
-    part = np.clip(ratio(allowed - s.above, s.reached - s.above), 0, 1)
+    part = ratio(allowed - s.above, s.reached - s.above).clip(0, 1)
     return _weighted(s, np.where(whole, 1, part))
 
 

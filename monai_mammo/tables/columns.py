@@ -1,11 +1,12 @@
 """Which column has which role: the one that the user names, the one with our name, or one with a usual name."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
 from monai_mammo.errors import InputError, column_option, listing
-from monai_mammo.tables.reading import Need, TableSource, read_table
+from monai_mammo.tables.reading import Need, read_table
 from monai_mammo.tables.table import Table, column_key, column_keys
 
 Aliases = Mapping[str, Sequence[str]]
@@ -49,6 +50,11 @@ class Roles:
     ) -> None:
         self.named = {role: name for role, name in named.items() if name is not None}
         self.aliases, self.prefix, self.preferred = aliases, prefix, preferred or {}
+        self.keys = cache(self._keys)
+
+    def _keys(self, *roles: str) -> frozenset[str]:
+        """The `column_key` of every name that a column with one of these roles can have."""
+        return frozenset(column_key(name) for role in roles for name in self.names(role))
 
     def names(self, role: str) -> tuple[str, ...]:
         """The names that a column with this role can have."""
@@ -61,7 +67,7 @@ class Roles:
 
     def fits(self, name: str, *roles: str) -> bool:
         """Whether a column of this name can have one of these roles."""
-        return any(column_key(name) in column_keys(self.names(role)) for role in roles)
+        return column_key(name) in self.keys(*roles)
 
     def need(self, role: str, *others: str) -> Need:
         """The need for a column with this role, or with one of the others."""
@@ -72,11 +78,12 @@ class Roles:
         """The different columns that could have this role."""
         if role in self.named:
             return [self.named[role]] if self.named[role] else []
-        names = self.names(role)
-        if column_keys(names).isdisjoint(table.values):
+        if self.keys(role).isdisjoint(table.values):
             return []
-        if own := [name for name in names[:2] if name in table]:
-            return own[:1]
+        names = self.names(role)
+        for name in names[:2]:
+            if name in table:
+                return [name]
         taken = column_keys((*self.named.values(), *self.preferred.values()))
         found: list[str] = []
         for name in names[2:]:
@@ -100,14 +107,8 @@ class Roles:
 
     def assign(self, table: Table, roles: Iterable[str]) -> Table:
         """The table in which each of these roles' columns, if it has one, also has the role's name."""
-        return renamed(table, {role: self.choose(table, role, self.candidates(table, role)) for role in roles})
-
-    def read(
-        self, source: TableSource, needed: Sequence[str], optional: Sequence[str] = (), name: str = "cases"
-    ) -> Table:
-        """Read a table, find the columns of these roles, and note those that have other names."""
-        table = self.assign(read_table(source, list(map(self.need, needed)), name), [*needed, *optional])
-        return with_column_note(table, [*needed, *optional])
+        possible = [role for role in roles if role in self.named or not self.keys(role).isdisjoint(table.values)]
+        return renamed(table, {role: self.choose(table, role, self.candidates(table, role)) for role in possible})
 
 
 def column_options(columns: Mapping[str, str]) -> str:
@@ -131,6 +132,7 @@ def renamed(table: Table, columns: Mapping[str, str | None]) -> Table:
 
 def with_column_note(table: Table, roles: Iterable[str], title: str = "Columns") -> Table:
     """The table with a note of the columns that were used under another name than their own."""
-    used = [(role, table.header(role)) for role in roles if role in table]
-    said = [f"{role} from {header!r}" for role, header in used if column_key(header) != column_key(role)]
+    if not (others := {key for key, header in table.headers.items() if column_key(header) != key}):
+        return table
+    said = [f"{role} from {table.header(role)!r}" for role in roles if column_key(role) in others]
     return table.with_note(f"{title}: {'; '.join(said)}.") if said else table

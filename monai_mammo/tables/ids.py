@@ -40,8 +40,8 @@ def matching_codes(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
     has are ignored, provided that no two ids of one side then become equal.
     """
     codes, ids = factorize(np.concatenate([wanted, known]))
-    sides = [np.flatnonzero(np.bincount(part, minlength=1)) for part in np.split(codes, [len(wanted)])]
-    if np.isin(sides[0], sides[1]).all():
+    sides = [np.bincount(part, minlength=len(ids)) > 0 for part in (codes[: len(wanted)], codes[len(wanted) :])]
+    if (sides[0] <= sides[1]).all():
         return codes
     paths = [normalize("NFC", unwrapped(text)).casefold().replace("\\", "/").split("/") for text in ids]
     depth = min(map(len, paths))

@@ -47,10 +47,10 @@ def read_table(source: TableSource, needs: Needs = (), name: str = "cases") -> T
     wanted = [n if isinstance(n, Need) else Need.one_of([n] if isinstance(n, str) else n) for n in needs]
     if isinstance(source, Table):
         table = source
-    elif isinstance(source, str | os.PathLike):
-        table = _from_file(source, wanted)
     elif isinstance(source, Mapping) or hasattr(source, "columns"):
         table = _from_columns(source, name)
+    elif isinstance(source, str | os.PathLike):
+        table = _from_file(source, wanted)
     elif not isinstance(source, list | tuple):
         raise InputError(f"{name}: {source!r:.60} is not a table. Give a path, a DataFrame or a dict of columns.")
     elif all(map(_is_row, source)):
@@ -75,7 +75,7 @@ def pool(tables: Sequence[Table]) -> Table:
         if odd := first.values.keys() ^ table.values.keys():
             found = listing((first.headers | table.headers)[key] for key in sorted(odd))
             raise InputError(f"only one of {first.source} and {table.source} has {found}. Give all the same columns.")
-    values = {key: _joined([table.values[key] for table in tables]) for key in first.values}
+    values = {key: concatenated([table.values[key] for table in tables]) for key in first.values}
     sizes = list(map(len, tables))
     _check_size(source := listing((table.source for table in tables), 3), sum(sizes))
     return replace(
@@ -89,8 +89,12 @@ def pool(tables: Sequence[Table]) -> Table:
     )
 
 
-def _joined(columns: list[np.ndarray]) -> np.ndarray:
-    """Where the columns' rows differ in shape, each row becomes a cell, and reading it names the odd one."""
+def concatenated(columns: list[np.ndarray]) -> np.ndarray:
+    """One column under another. If rows differ in shape, each becomes a cell, and reading names the odd one."""
+    if all(column.dtype.name == "str" and not isinstance(column, np.ndarray) for column in columns):
+        import pandas as pd
+
+        return pd.concat(map(pd.Series, columns)).values
     if len({column.shape[1:] for column in columns}) == 1:
         return np.concatenate(list(map(np.asarray, columns)))
     return np.fromiter((row for column in columns for row in column), dtype=object)
@@ -120,7 +124,7 @@ def _from_file(source: str | os.PathLike, needs: Sequence[Need]) -> Table:
 
 def _from_columns(source: Any, name: str) -> Table:
     named = [(column, _array(name, column, values)) for column, values in source.items()]
-    if isinstance(source, Mapping):
+    if not hasattr(source, "columns"):
         _check_aligned(source, name)
     else:  # ids often sit in a data frame's index
         levels = [level for level in source.index.names if level is not None and level not in source.columns]
@@ -140,16 +144,18 @@ def _check_aligned(columns: Mapping, source: str) -> None:
 
 
 def _array(source: str, name: object, values: Any) -> np.ndarray:
-    if hasattr(values, "detach"):  # a tensor, perhaps on a GPU or in a precision that NumPy lacks
+    if hasattr(values, "iloc"):
+        values = values.values
+        if not isinstance(values, np.ndarray) and values.dtype.name in ("str", "string", "category"):
+            return values
+    elif hasattr(values, "detach"):  # a tensor, perhaps on a GPU or in a precision that NumPy lacks
         values = values.detach().cpu()
         values = values.double() if values.is_floating_point() else values
-    if isinstance(values, list | tuple):
+    elif isinstance(values, list | tuple):
         if not values or isinstance(values[0], Number | np.bool_):
             with suppress(ValueError, TypeError):
                 return np.asarray(values)
         return np.fromiter(values, dtype=object, count=len(values))
-    if hasattr(values, "iloc") and values.ndim == 1 and values.dtype.name in ("str", "string", "category"):
-        return values.values
     array = np.asarray(values)
     if array.ndim == 0:
         raise InputError(f"{source}: {name} is a single value. Give a list or an array with one value per case.")

@@ -93,10 +93,12 @@ def _headers(text: str, unmet: Callable[[list[str]], int]) -> Iterator[Header]:
 def _grid(path: Path, header: Header, max_rows: int) -> list[np.ndarray]:
     """The cells below the header, as columns of text."""
     text, separator = header.text, header.separator
-    if (lines := text.count("\n")) > max_rows + HEAD_ROWS:
+    data = text.encode()
+    if (lines := np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) > max_rows + HEAD_ROWS:
         raise InputError(f"{path}: it is over the limit of {max_rows:,} rows. Split the table.")
     if len(header.names) > NARROW and not header.names[-1]:  # a spreadsheet saves every column that was ever formatted
         text = "\n".join(line.rstrip(separator) for line in text.split("\n"))
+        data = text.encode()
     width = max(map(len, islice(_records(text, separator), header.row + HEAD_ROWS))) + 1
     if width > MAX_COLUMNS + 1:
         raise InputError(f"{path}: it is over the limit of {MAX_COLUMNS:,} columns. Keep only the needed ones.")
@@ -106,7 +108,7 @@ def _grid(path: Path, header: Header, max_rows: int) -> list[np.ndarray]:
     words = separator.join(["text"] * width)
     try:
         frame = pd.read_csv(
-            io.BytesIO(f"{words}\n{text}".encode()),
+            io.BytesIO(f"{words}\n".encode() + data),
             sep=separator,
             header=None,
             low_memory=False,

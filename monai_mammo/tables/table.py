@@ -59,6 +59,7 @@ class Table:
     classes: tuple[str, ...] = ()  # what the columns of a two-dimensional score stand for, where headers said so
     notes: tuple[str, ...] = ()  # sentences for the result, on how the table was read
     joined: "Table | None" = None  # the columns that came from another table, with its name and row numbers
+    _distinct: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
     _groups: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -66,6 +67,9 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return column_key(name) in self.values
+
+    def has_any(self, names: tuple[str, ...]) -> bool:
+        return not column_keys(names).isdisjoint(self.values)
 
     @property
     def name(self) -> str:
@@ -80,14 +84,19 @@ class Table:
     def raw(self, name: str) -> np.ndarray:
         if not self.values:  # an empty list of rows lacks no column
             return np.empty(0)
-        if name not in self:
+        if (key := column_key(name)) not in self.values:
             found = listing(self.headers.values(), 30)
             raise InputError(f"{self.source}: there is no column {name!r}. Its columns are: {found}.")
-        values = np.asarray(self.values[key := column_key(name)])
+        values = np.asarray(self.values[key])
         if values.dtype == object and values.ndim == 1 and self.size and _is_nested(values[0]):
             values = _stacked(values)
         self.values[key] = values
         return values
+
+    def compact(self, name: str) -> np.ndarray:
+        """`raw`, except that text stays in pandas's own array, which compares and converts faster."""
+        stored = self.values.get(column_key(name))
+        return self.raw(name) if stored is None or isinstance(stored, np.ndarray) else stored
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column is an array of numbers, and not of text or other cells."""
@@ -182,9 +191,11 @@ class Table:
 
     def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A code for each row, and the cells that the codes stand for, in the order in which they first occur."""
-        stored = self.values.get(column_key(name))
-        codes, distinct = factorize(self._flat(name) if isinstance(stored, np.ndarray | None) else stored)
-        return codes, np.asarray(distinct)
+        if name not in self._distinct:
+            values = self.compact(name)
+            codes, distinct = factorize(self._flat(name) if isinstance(values, np.ndarray) else values)
+            self._distinct[name] = codes, np.asarray(distinct)
+        return self._distinct[name]
 
     def groups(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A code for each row, and the sorted texts that the codes stand for. Row order plays no part."""
@@ -211,16 +222,13 @@ class Table:
         """True for the positive class: 1, yes, malignant and the like, or one of `positive`."""
         if positive is not None:
             return self._members(name, {cells.class_name(value) for value in positive})
-        problem = (
-            f"which is not a binary label. Use 0 and 1, or name the positive classes with {option('positive_class')}."
-        )
-        if not self.is_numeric(name):
-            return self._lookup(name, cells.LABELS.get, problem)
-        values = self._flat(name)
-        ones = values == values.dtype.type(1)
-        if np.count_nonzero(ones) + np.count_nonzero(values == values.dtype.type(0)) < len(self):
-            self.check(~ones & (values != 0), name, problem)
-        return ones
+        if self.is_numeric(name):
+            values = self._flat(name)
+            ones = values == 1
+            if np.count_nonzero(ones) + np.count_nonzero(values == 0) == len(self):
+                return ones
+        fix = f"Use 0 and 1, or name the positive classes with {option('positive_class')}."
+        return self._lookup(name, cells.LABELS.get, f"which is not a binary label. {fix}")
 
     def _members(self, name: str, positive: Collection[str]) -> np.ndarray:
         # 0/1 labels may be spelt as words; then "malignant" and "1" are one class.
@@ -262,9 +270,9 @@ class Table:
     def _as_floats(self, name: str) -> np.ndarray:
         """Most columns convert as they are. Text that pandas keeps in Arrow does so five times as fast there."""
         if self.usual_mark == "." or self.is_numeric(name):
-            stored: Any = self.values.get(column_key(name))
+            stored: Any = self.compact(name)
             with suppress(ValueError, TypeError):
-                if getattr(getattr(stored, "dtype", None), "storage", "") == "pyarrow":
+                if getattr(stored.dtype, "storage", "") == "pyarrow":
                     return stored.astype("float64[pyarrow]").to_numpy(float, copy=True, na_value=np.nan)
                 return self.raw(name).astype(np.float64)
         values = self.raw(name)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,7 +17,9 @@ LETTERS = list("abcde")
 
 
 def class_key(cell: object) -> str:
-    return re.sub(r"^class(_|(?=\d))", "", class_name(cell))
+    """`class_name`, without a leading "class"."""
+    name = class_name(cell)
+    return re.sub(r"^class(_|(?=\d))", "", name) if name.startswith("class") else name
 
 
 def _keys(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
@@ -84,20 +87,21 @@ def _numbers(keys: Iterable[str]) -> set[int]:
     return {int(key) for key in keys if key.removeprefix("-").isdecimal()}
 
 
-def _places(keys: Iterable[object]) -> dict[str, int]:
+@lru_cache
+def _places(keys: tuple[str, ...] | range) -> Mapping[str, int]:
     return {class_key(key): place for place, key in enumerate(keys)}
 
 
 def _named(names: Sequence[str], seen: set[str]) -> ClassList:
     """Cells hold the classes' names, or else their places. Two classes may be written as any binary labels."""
-    index, numbers, count = _places(names), _numbers(seen), len(names)
+    index, numbers, count = _places(tuple(names)), _numbers(seen), len(names)
     if not _numbers(index):
         first = int(count in numbers and 0 not in numbers)  # density is often written as 1 to 4
-        index = _places(range(first, first + count)) | index
+        index = {**_places(range(first, first + count)), **index}
     elif not numbers <= _numbers(index) and numbers <= set(range(count)):
         index = _places(range(count))
-    binary = {word: int(positive) for word, positive in LABELS.items() if count == 2 and not word.isdecimal()}
-    return ClassList(tuple(names), binary | index)
+    binary = {word: int(positive) for word, positive in LABELS.items() if not word.isdecimal()} if count == 2 else {}
+    return ClassList(tuple(names), {**binary, **index})
 
 
 def score_order(table: Table, settings: Settings) -> list[int]:
@@ -117,16 +121,16 @@ def score_order(table: Table, settings: Settings) -> list[int]:
 def of_scores(table: Table, count: int, seen: set[str], settings: Settings) -> ClassList:
     """The classes of a model that gave `count` scores per case."""
     names = class_names(count, settings, table.source)
-    headers = [table.classes[i] for i in score_order(table, settings)]
+    headers = tuple(table.classes[i] for i in score_order(table, settings)) if table.classes else ()
     if headers and not settings.class_names and _places(headers) != _places(range(count)):
-        names = tuple(headers)
+        names = headers
     letters = seen.intersection(LETTERS)
     if letters and 2 < count <= len(LETTERS) and not settings.class_names and names[0] == "0":
         names = tuple(map(str.upper, LETTERS[:count]))
     if settings.class_names and seen <= _places(names).keys():
         return _named(names, seen)
     if headers and seen <= _places(headers).keys():  # prob_1 is the score of the label 1
-        return ClassList(names, _places(names) | _places(headers))
+        return ClassList(names, {**_places(names), **_places(headers)})
     own, places = _places(names), _places(range(count))
     if own != places and seen <= own.keys() & places.keys():
         raise InputError(

@@ -13,6 +13,7 @@ from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS
 from monai_mammo.tables.columns import Roles, renamed, side_options
 from monai_mammo.tables.ids import factorize
+from monai_mammo.tables.reading import concatenated
 from monai_mammo.tables.table import column_key
 
 Place = tuple[str, str]  # the side, and the view if there is one
@@ -34,7 +35,7 @@ def split_name(name: str) -> tuple[str, Place] | None:
 def on_any_side(fits: Callable[[str], bool], roles: Roles) -> Callable[[str], bool]:
     """A test of a column's name that also accepts it with a side, and any column that was named for a side."""
     named = {column_key(roles.named[role]) for role in SIDED if role in roles.named}
-    return lambda name: fits(name) or column_key(name) in named or fits((split_name(name) or [""])[0])
+    return lru_cache(lambda name: fits(name) or column_key(name) in named or fits((split_name(name) or [""])[0]))
 
 
 def scores_breasts(plan: Plan) -> bool:
@@ -72,9 +73,9 @@ def _as_array(table: Table, role: str) -> np.ndarray:
 
 def split_exam_rows(table: Table, roles: Roles, wanted: Callable[[str], bool]) -> Table:
     """One row per breast or view, if the `wanted` columns come only with a side in their names."""
-    named = {role: roles.choose(table, role, [roles.named[role]]) for role in SIDED if roles.named.get(role)}
+    named = {role: roles.choose(table, role, [name]) for role, name in roles.named.items() if name and role in SIDED}
     if not named and any(
-        wanted(name) and (_is_named(name, roles) or not split_name(name)) for name in table.headers.values()
+        wanted(name) and (not split_name(name) or _is_named(name, roles)) for name in table.headers.values()
     ):
         return table
     stems: dict[str, dict[Place, str]] = {}
@@ -101,12 +102,12 @@ def _is_named(name: str, roles: Roles) -> bool:
 
 def _stacked(table: Table, stems: dict[str, dict[Place, str]], places: list[Place], leading: list[str]) -> Table:
     rows = np.arange(len(table)).repeat(len(places))
+    interleaved = np.arange(len(rows)).reshape(len(places), -1).T.ravel()
     columns, used = {EXAM_ROW: ("row", rows)}, []
     for stem, names in stems.items():
         own = [names.get(place) or names.get((place[0], "")) or "" for place in places]
         if all(own):
-            values = np.stack([table.raw(name) for name in own], axis=1)
-            columns[stem] = stem, values.reshape(len(rows), *values.shape[2:])
+            columns[stem] = stem, concatenated([table.compact(name) for name in own])[interleaved]
             used += own
     for name, texts in zip(("laterality", "view"), zip(*places)):
         if any(texts):
@@ -128,7 +129,7 @@ def _stacked(table: Table, stems: dict[str, dict[Place, str]], places: list[Plac
 def _is_blank(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "biuf":
         return np.isnan(values).reshape(len(values), -1).all(axis=1)
-    codes, cells = factorize(values.reshape(-1))
+    codes, cells = factorize(values if values.ndim == 1 else values.reshape(-1))
     blank = np.array([str(cell).strip().casefold() in BLANKS for cell in cells])
     return blank[codes].reshape(len(values), -1).all(axis=1)
 

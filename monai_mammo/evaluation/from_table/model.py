@@ -1,10 +1,10 @@
 """One model's tables, read and joined, and the typed cases that they give."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import NamedTuple
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -17,7 +17,7 @@ from monai_mammo.evaluation.from_table.binary import binary_labels
 from monai_mammo.evaluation.from_table.label_cells import labelled_rows, one_head, without_one_hot
 from monai_mammo.evaluation.from_table.labels import read_labels
 from monai_mammo.evaluation.from_table.matching import BoxSources, BoxTables
-from monai_mammo.evaluation.from_table.roles import OUTPUTS, Columns, Naming
+from monai_mammo.evaluation.from_table.roles import MARKERS, OUTPUTS, Columns, Naming
 from monai_mammo.evaluation.kinds.boxes import BoxMatches
 from monai_mammo.evaluation.kinds.lesions import Lesions
 from monai_mammo.evaluation.labels import Binary, Classes
@@ -51,14 +51,16 @@ class TableOptions(TypedDict, total=False):
 
 def split_options(options: TableOptions) -> tuple[TableOptions, dict]:
     """The options about tables, checked, and all the others."""
-    own: TableOptions = {name: value for name, value in options.items() if name in TableOptions.__annotations__}  # type: ignore[assignment]
-    for name in options.keys() - own.keys() - CHECKS.keys():
-        raise unknown("option", name, ["columns", *TableOptions.__annotations__, *CHECKS])
+    own: Any = dict(options)
+    scoring = {name: own.pop(name) for name in options if name in CHECKS}
+    for name in own:
+        if name not in TableOptions.__annotations__:
+            raise unknown("option", name, ["columns", *TableOptions.__annotations__, *CHECKS])
     if own.get("patch_pooling") not in (None, *POOLINGS):
         raise unknown(option("patch_pooling"), own["patch_pooling"], POOLINGS)
-    if not isinstance(own.get("channel"), Integral | None):
+    if own.get("channel") is not None and not isinstance(own["channel"], Integral):
         raise InputError(f"{option('channel')} is {own['channel']!r:.80}. Give a head's index, such as 1.")
-    return own, {name: value for name, value in options.items() if name not in own}
+    return own, scoring
 
 
 class Answers(NamedTuple):
@@ -103,7 +105,7 @@ class Model:
         table = without_one_hot(table)
         if (labelled := labelled_rows(table, settings)) is not None:
             table = table.take(np.flatnonzero(labelled))
-        if not (len(table) and any(role in table for role in OUTPUTS)):
+        if not (len(table) and table.has_any(OUTPUTS)):
             return Answers(None, labelled, [])
         labels, notes = read_labels(table, settings)
         return Answers(labels, labelled, notes)
@@ -150,8 +152,7 @@ def read_models(
         naming = Naming(
             own, ["cases", *["labels"] * (labels is not None), *["detections", "lesions"] * bool(box_sources)]
         )
-        paths = source if isinstance(source, list | tuple) else [source]
-        key = tuple(paths) if all(isinstance(path, str | os.PathLike) for path in paths) else id(source)
+        key = _identity(source)
         files[key] = predictions.read_rows(files.get(key, source), naming)
         views = options.get("views")
         table = predictions.with_roles(files[key], naming, plan, views if views is None else words("views", views))
@@ -168,6 +169,13 @@ def read_models(
         naming.check_found()
         models.append(_with_patches(model) if options.get("patch_pooling") else model)
     return models
+
+
+def _identity(source: TableSource) -> object:
+    """What is equal for two mentions of one table."""
+    if isinstance(source, list | tuple) and source and isinstance(source[0], str | PurePath):
+        return tuple(map(_identity, source))
+    return str(source) if isinstance(source, str | PurePath) else id(source)
 
 
 def read_model(
@@ -187,7 +195,7 @@ def _check_images(table: Table) -> None:
 
 def _with_patches(model: Model) -> Model:
     table = model.table
-    if "image_id" not in table or any(part.marker in table for part in PARTS):
+    if "image_id" not in table or table.has_any(MARKERS):
         raise InputError(
             f"{table.source}: {option('patch_pooling')} joins the scores of rows with one image id, so it needs "
             f"such ids and no masks. Name their column, as in {column_option('image_id')}."

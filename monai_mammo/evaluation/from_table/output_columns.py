@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +23,7 @@ CLASS_COLUMN = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def is_output(name: str, roles: Roles) -> bool:
     """Whether a column of this name could hold a model's output."""
     if named := [roles.named[role] for role in OUTPUTS if roles.named.get(role)]:
@@ -38,7 +40,7 @@ def assign_outputs(table: Table, roles: Roles, labelled_elsewhere: bool) -> Tabl
     table = _named_outputs(table, roles) if _names_outputs(roles) else _usual_outputs(table, roles)
     free = [name for name in FINDINGS if name in table and name not in map(column_key, roles.named.values())]
     labels = [] if labelled_elsewhere else roles.candidates(table, "label")
-    if not any(role in table for role in OUTPUTS) and (labels or labelled_elsewhere):
+    if not table.has_any(OUTPUTS) and (labels or labelled_elsewhere):
         if labelled_elsewhere:  # a submission names its scores as the labels are named
             free += [name for name in roles.candidates(table, "label") if not _holds_classes(table, name)]
         table = renamed(table, {"score": roles.choose(table, "score", free)})

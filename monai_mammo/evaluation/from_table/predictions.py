@@ -1,11 +1,11 @@
 """From a user's table of predictions to one whose columns have our names, with one row per image or breast."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from monai_mammo.errors import InputError, column_option, listing, option
+from monai_mammo.errors import InputError, Interface, column_option, interface, listing, option
 from monai_mammo.evaluation.cases import IDS
 from monai_mammo.evaluation.from_table.exam_rows import (
     EXAM_ROW,
@@ -28,7 +28,7 @@ SUM_TOLERANCE = 0.01  # per class, for probabilities that were saved with two de
 
 def read_rows(source: TableSource, naming: Naming) -> Table:
     """The table as the user wrote it."""
-    table = read_table(source, _needs(naming.roles("cases"), naming))
+    table = read_table(source, _needs(naming.roles("cases"), naming.tables, interface()))
     if not len(table):
         raise InputError(f"{table.source}: there are no cases. Give at least one row.")
     naming.saw(table)
@@ -43,9 +43,9 @@ def with_roles(table: Table, naming: Naming, plan: Plan, views: Sequence[str] | 
         roles = Roles({role: name for role, name in roles.named.items() if role in ID_ROLES}, preferred=roles.preferred)
     whole = table
     table = assign_ids(split_exam_rows(table, roles, partial(is_output, roles=roles)), roles)
-    table = roles.assign(
-        assign_outputs(table, roles, labelled_elsewhere), [role for role in STORED if role in roles.named]
-    )
+    table = assign_outputs(table, roles, labelled_elsewhere)
+    if stored := [role for role in roles.named if role in STORED]:
+        table = roles.assign(table, stored)
     if EXAM_ROW in table and "label" in table and table.header("label") in whole and scores_breasts(plan):
         raise InputError(
             f"{table.source}: the scores are per breast, but {table.header('label')!r} is per exam. Name each breast's "
@@ -59,8 +59,8 @@ def with_roles(table: Table, naming: Naming, plan: Plan, views: Sequence[str] | 
 
 def _check_complete(table: Table, whole: Table, labelled_elsewhere: bool) -> None:
     """A column such as `cancer` fits both needs of a header, but can have only one role."""
-    has_label, has_output = labelled_elsewhere or "label" in table, any(role in table for role in OUTPUTS)
-    if (has_label and has_output) or any(name in table for name in MARKERS):
+    has_label, has_output = labelled_elsewhere or "label" in table, table.has_any(OUTPUTS)
+    if (has_label and has_output) or table.has_any(MARKERS):
         return
     label, score = map(side_options if EXAM_ROW in table else column_option, ("label", "score"))
     found = listing(whole.headers.values(), 30)
@@ -75,14 +75,15 @@ def _label_need(roles: Roles) -> Need:
     return need._replace(fix=f"{need.fix} If the labels are in another table, give it as {option('labels')}.")
 
 
-def _needs(roles: Roles, naming: Naming) -> list[Need]:
-    """What a row must hold to be the header."""
-    if "detections" in naming.tables:
+@lru_cache
+def _needs(roles: Roles, tables: tuple[str, ...], spelt_for: Interface) -> list[Need]:
+    """What a row must hold to be the header. The fixes are spelt for one interface, so the cache depends on it."""
+    if "detections" in tables:
         return [roles.need("image_id")]
     output = roles.need(next((role for role in OUTPUTS if roles.named.get(role)), "score"))
-    others = (*MARKERS, "label") if "labels" in naming.tables else MARKERS
+    others = (*MARKERS, "label") if "labels" in tables else MARKERS
     needs = [output._replace(fits=on_any_side(lambda name: is_output(name, roles) or roles.fits(name, *others), roles))]
-    if "labels" not in naming.tables:
+    if "labels" not in tables:
         label = on_any_side(lambda name: is_label(name, roles) or roles.fits(name, *MARKERS), roles)
         needs.insert(0, _label_need(roles)._replace(fits=label))
     return needs

@@ -1,6 +1,7 @@
 """The roles that the columns of each table can have, and the `columns` option that names them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from monai_mammo.errors import InputError, column_option, unknown
 from monai_mammo.evaluation.cases import IDS
@@ -36,36 +37,23 @@ TABLE_ALIASES = {
 class Naming:
     """The `columns` option, shared out among the tables that were given."""
 
-    def __init__(self, columns: Columns | None, tables: Collection[str]) -> None:
-        if not isinstance(columns, Mapping | None):
+    def __init__(self, columns: Columns | None, tables: Iterable[str]) -> None:
+        if columns is not None and not isinstance(columns, Mapping):
             raise InputError(
                 f"columns is {columns!r:.80}. Give a dictionary, as in {column_option('score', 'model_b')}."
             )
         self.named = {role: _joined(name) for role, name in (columns or {}).items() if name is not None}
-        self.tables, self.found = tables, set[str]()
+        self.tables, self.found = tuple(tables), set[str]()
         for role in self.named:
             if role not in (*ROLES, *TABLE_SPECIFIC):
                 raise unknown("column role", role, ROLES)
-            if not self._takers(role) and not any(role.startswith(f"{table}_") for table in tables):
+            if not _takers(role, self.tables) and not any(role.startswith(f"{table}_") for table in self.tables):
                 raise InputError(
                     f"{column_option(role, self.named[role])} is for a table that was not given. Leave it out."
                 )
 
-    def _takers(self, role: str) -> list[str]:
-        takers = [table for table in self.tables if role in TABLE_ROLES[table]]
-        return ["labels"] if role.endswith("label") and "labels" in takers else takers
-
     def roles(self, table: str) -> Roles:
-        prefix = "" if table == "cases" else f"{table}_"
-        named: dict[str, str] = {}
-        preferred: dict[str, str] = {}
-        for role in TABLE_ROLES[table] if self.named else ():
-            if prefix and prefix + role in self.named:
-                named[role] = self.named[prefix + role]
-            elif role in self.named and table in (takers := self._takers(role)):
-                only = len(takers) == 1 or not self.named[role]
-                (named if only else preferred)[role] = self.named[role]
-        return Roles(named, TABLE_ALIASES.get(table, ALIASES), prefix, preferred)
+        return _roles(table, self.tables, tuple(self.named.items()))
 
     def saw(self, table: Table) -> None:
         self.found |= {role for role, name in self.named.items() if not name or name in table}
@@ -73,8 +61,28 @@ class Naming:
     def check_found(self) -> None:
         """Refuse a name that could have been in several tables, and was in none."""
         for role, name in self.named.items():
-            if role not in self.found and len(self._takers(role)) > 1:
+            if role not in self.found and len(_takers(role, self.tables)) > 1:
                 raise InputError(f"none of the tables has a column {name!r}. Check {column_option(role, name)}.")
+
+
+def _takers(role: str, tables: Sequence[str]) -> list[str]:
+    """The tables in which a column can have this role."""
+    takers = [table for table in tables if role in TABLE_ROLES[table]]
+    return ["labels"] if role.endswith("label") and "labels" in takers else takers
+
+
+@lru_cache
+def _roles(table: str, tables: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> Roles:
+    prefix, given = "" if table == "cases" else f"{table}_", dict(columns)
+    named: dict[str, str] = {}
+    preferred: dict[str, str] = {}
+    for role in TABLE_ROLES[table]:
+        if prefix and prefix + role in given:
+            named[role] = given[prefix + role]
+        elif role in given and table in (takers := _takers(role, tables)):
+            only = len(takers) == 1 or not given[role]
+            (named if only else preferred)[role] = given[role]
+    return Roles(named, TABLE_ALIASES.get(table, ALIASES), prefix, preferred)
 
 
 def _joined(name: str | Sequence[str]) -> str:

@@ -197,13 +197,15 @@ class BoxPrecision(Kind[Precisions]):
         return Tally(every.size + len(ranked), parts, lambda t: _precisions(every.read(t), t[..., every.size :]))
 
     def summarize(self, pooled: PooledCases) -> Precisions:
-        ranked, sweeps = list(_by_class(pooled)), []
-        for _, matches, _ in ranked:
-            for hit in _hits(matches):
-                place = np.flatnonzero(hit)
-                false = (place - np.arange(len(place))).astype(float)
-                sweeps.append(Sweep(-place, np.ones(len(place)), false, false, hit.sum(), (~hit).sum()))
-        return _precisions(sweeps, np.array([len(true) for _, _, true in ranked], dtype=float))
+        values, true_boxes = [], 0.0
+        for _, matches, true in _by_class(pooled):
+            place = np.flatnonzero(matches)  # only these can be steps, at any threshold
+            found = np.array(_hits(matches[place]), dtype=float)
+            false, positives = place + 1 - found.cumsum(axis=1), found.sum(axis=1)
+            sweep = Sweep(-place, found, false, false, positives, len(matches) - positives)
+            values.append(boxes.average_precision(sweep, np.array(len(true), dtype=float)))
+            true_boxes += len(true)
+        return Precisions(np.column_stack(values), np.array(true_boxes))
 
     def warnings(self, group: "Group") -> Iterator[str]:
         part = group.pooled.cases.part(BoxMatches)

@@ -90,11 +90,12 @@ class Ranking(BinaryKind[Sweep]):
         return curves.sweep_tally(pooled.scores.rank, pooled.label, slice(None), exact)
 
     def summarize(self, pooled: PooledCases) -> Sweep:
-        return curves.sweep(pooled.scores.rank.compress(pooled.label), pooled.scores.rank.compress(~pooled.label))
+        rank, label = pooled.scores.rank, pooled.label
+        return curves.sweep(rank.compress(label), rank.compress(~label))
 
     def warnings(self, group: "Group") -> Iterator[str]:
         sweep, scores = self.of(group.pooled), group.pooled.scores
-        if not sweep.rarer_class:
+        if not (sweep.positives and sweep.negatives):
             only = "positive" if sweep.positives else "negative"
             yield f"there is only one class (all {only}), so the AUC is undefined."
         elif len(sweep.scores) <= 2 and scores.kind == "probability" and np.isin(scores.rank, (0, 1)).all():
