@@ -16,10 +16,6 @@ from monai_mammo.tables.table import column_key
 GROUP_IDS = ("patient_id", "study_id", "laterality")
 
 
-def _cells(table: Table, name: str) -> np.ndarray:
-    return table.sides(name) if name == "laterality" else table.text(name)
-
-
 def _different_cases(first: Table, other: Table, mine: Counter, theirs: Counter) -> InputError:
     sides = [(first, mine - theirs), (other, theirs - mine)]
     odd = "; ".join(f"only in {table.source}: {listing(sorted(keys))}" for table, keys in sides if keys)
@@ -45,7 +41,7 @@ def align(tables: Sequence[Table], by: Sequence[str]) -> list[Table]:
             shared[column_key(name)] = holders[0]
             for table in holders[1:] if name in GROUP_IDS else ():
                 problem = f"but {holders[0].source} says otherwise for that image. Correct one of them."
-                table.check(_cells(table, name) != _cells(holders[0], name), name, problem)
+                table.check(table.id_text(name) != holders[0].id_text(name), name, problem)
     values = {key: holder.values[key] for key, holder in shared.items()}
     headers = {key: holder.headers[key] for key, holder in shared.items()}
     return [replace(table, values=table.values | values, headers=table.headers | headers) for table in aligned]
@@ -53,7 +49,7 @@ def align(tables: Sequence[Table], by: Sequence[str]) -> list[Table]:
 
 def _case_names(pooled: PooledCases, ids: Sequence[str]) -> Counter:
     """Each scored case by its ids and its label. Order within a patient is free, since patients are resampled whole."""
-    columns = [pooled.by_case(_cells(pooled.ids, name)) for name in ids]
+    columns = [pooled.by_case(pooled.ids.id_text(name)) for name in ids]
     if pooled.labels is not None:
         columns.append(np.array([f"({name})" for name in names_of(pooled)], object)[pooled.label.astype(np.intp)])
     return Counter(map(" ".join, zip(*columns)))

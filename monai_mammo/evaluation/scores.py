@@ -11,7 +11,7 @@ from monai_mammo.evaluation.settings import Activation
 
 DEFAULT_THRESHOLD = 0.5
 PROBABILITY_SLACK = 1e-6  # arithmetic in float32 pushes probabilities this far past 0 and 1
-SUM_TOLERANCE = 0.01  # a softmax in bfloat16 sums to 1 no more closely
+SUM_TOLERANCE = 0.01  # a softmax in bfloat16, or saved with two decimals, sums to 1 no more closely
 ENOUGH_CASES = 20  # with fewer, any pattern in the scores can be chance
 NEARLY_ALL = 0.9
 

@@ -85,10 +85,10 @@ def drawn_weights(n_clusters: int, resamples: int, seed: int) -> Iterator[np.nda
     """How often each cluster is drawn in Efron's bootstrap, in pieces of shape (clusters, some resamples)."""
     rng = np.random.default_rng(seed)
     for size in _chunks(n_clusters, resamples, CHUNK_WEIGHTS // 8):  # draws and exact curves take more room
-        drawn = rng.integers(0, n_clusters, (size, n_clusters))
-        drawn *= size
-        drawn += np.arange(size)[:, None]
-        yield np.bincount(drawn.ravel(), minlength=drawn.size).astype(np.float32).reshape(n_clusters, size)
+        counts = np.empty((size, n_clusters), np.uint8)  # the mean count is 1
+        for row, drawn in zip(counts, rng.integers(0, n_clusters, counts.shape)):
+            row[:] = np.bincount(drawn, minlength=n_clusters)
+        yield counts.T.astype(np.float32, order="C")
 
 
 def leave_one_out(matrix: "csc_array") -> Iterator[np.ndarray]:

@@ -247,6 +247,10 @@ class Table:
         """The laterality as "L" or "R", and "" where blank."""
         return self._lookup(name, cells.SIDES.get, "which is not a side. Use L or R.", object)
 
+    def id_text(self, name: str) -> np.ndarray:
+        """An id as text that can be compared between tables."""
+        return self.sides(name) if name == "laterality" else self.text(name)
+
     def on_right(self, name: str) -> np.ndarray:
         """True for a right breast, in a column that must have no blank."""
         return self._lookup(name, cells.ON_RIGHT.get, "which is not a side. Give every row L or R.")

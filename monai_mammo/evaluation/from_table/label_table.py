@@ -144,15 +144,11 @@ def _could_be_id(table: Table, name: str) -> bool:
     return not table.holds_lists(name) and len(table.distinct(name)[1]) > len(table) / MOST_IMAGES_PER_PATIENT + 2
 
 
-def _cells(table: Table, name: str) -> np.ndarray:
-    return table.sides(name) if name == "laterality" else table.text(name)
-
-
 def _key_codes(table: Table, labels: Table, keys: list[str], layout: Published | None) -> tuple[np.ndarray, np.ndarray]:
     """For the rows of both tables, numbers that are equal where all the ids are."""
     columns = []
     for name in keys:
-        mine, theirs = _cells(table, name), _cells(labels, name)
+        mine, theirs = table.id_text(name), labels.id_text(name)
         table.check(mine == "", name, "but the labels are joined by it. Fill it in.")
         if name == "image_id" and layout:
             mine, theirs = map(layout.image_keys, (mine, theirs))
@@ -174,7 +170,7 @@ def _rows(table: Table, keys: Sequence[str], chosen: np.ndarray) -> str:
 
 def _check_not_repeated(table: Table, prefix: str) -> None:
     names = ["image_id"] if "image_id" in table else [name for name in ("id", *IDS) if name in table]
-    codes = combined_codes(factorize(_cells(table, name))[0] for name in names)
+    codes = combined_codes(factorize(table.id_text(name))[0] for name in names)
     if (repeated := np.bincount(codes)[codes] > 1).any():
         raise InputError(
             f"{table.source}: the ids of {_rows(table, names, repeated)} are repeated. Keep one row of each, or name "

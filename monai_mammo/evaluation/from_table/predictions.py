@@ -18,12 +18,11 @@ from monai_mammo.evaluation.from_table.exam_rows import (
 from monai_mammo.evaluation.from_table.output_columns import assign_outputs, is_label, is_output
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, MARKERS, OUTPUTS, STORED, Naming
 from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.scores import SUM_TOLERANCE
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.columns import Roles, renamed, side_options, with_column_note
 from monai_mammo.tables.ids import combined_codes
 from monai_mammo.tables.reading import Need
-
-SUM_TOLERANCE = 0.01  # per class, for probabilities that were saved with two decimals
 
 
 def read_rows(source: TableSource, naming: Naming) -> Table:
