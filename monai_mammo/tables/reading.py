@@ -145,9 +145,9 @@ def _check_aligned(columns: Mapping, source: str) -> None:
 
 def _array(source: str, name: object, values: Any) -> np.ndarray:
     if hasattr(values, "iloc"):
-        values = values.values
-        if not isinstance(values, np.ndarray) and values.dtype.name in ("str", "string", "category"):
-            return values
+        if values.ndim == 1 and values.dtype.kind == "O" and values.dtype.name in ("str", "string", "category"):
+            return values.array
+        values = values.to_numpy()
     elif hasattr(values, "detach"):  # a tensor, perhaps on a GPU or in a precision that NumPy lacks
         values = values.detach().cpu()
         values = values.double() if values.is_floating_point() else values

@@ -188,6 +188,8 @@ def _check_images(table: Table) -> None:
     fix = (
         f"Remove one, or give each its own id. If they are patches of one image, set {option('patch_pooling', 'max')}."
     )
+    if table.parts:
+        fix += " If the files are runs on the same cases, use `monai-mammo table` or mm.summarize."
     if column_key(table.header("image_id")) != column_key("image_id"):
         fix += f" If that column does not identify the images, set {column_option('image_id', '')}."
     table.check_unique("image_id", fix)
