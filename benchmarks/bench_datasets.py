@@ -120,9 +120,10 @@ def dicom(root: Path) -> list[dict]:
 
 
 # The middle size is the real set's. MIAS numbers its films with three digits, so 998 is the most it can have.
+# Ten times CBIS-DDSM would be 200,000 folders, which take minutes to create and to remove.
 SIZES = {
     mias: (32, 322, 998),
-    cbis_ddsm: (310, 3103, 31_030),
+    cbis_ddsm: (310, 3103),
     vindr: (2000, 20_000, 200_000),
     rsna: (5470, 54_706, 547_060),
     inbreast: (40, 410, 4100),

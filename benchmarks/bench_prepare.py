@@ -34,7 +34,7 @@ MIX = {
     "JPEG-LS": (3518, 2800),
     "RLE": (3062, 2394),
 }
-COUNTS = (5, 15, 150)
+COUNTS = (5, 10, 100)
 EPOCH_IMAGES = 16
 RSNA = ("JPEG 2000", "lossless JPEG")  # the encodings of the largest public set
 

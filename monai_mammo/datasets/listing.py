@@ -83,6 +83,7 @@ def read_rows(path: Path, needs: Needs) -> Table:
 
 def plain(text: str) -> str:
     """One spelling for what spreadsheets and pandas write in several: 4, 4.0 and 4,0; 1 and TRUE; blank and NA."""
+    text = normalize("NFKC", text)
     if re.fullmatch(r"-?\d+([.,]\d+|([.,]\d+)?[eE][-+]\d\d)", text):
         return as_text(float(text.replace(",", ".")))
     return SPELLINGS.get(text.lower(), text)
