@@ -132,7 +132,9 @@ def to_items(
     patients = fields.setdefault("patient_id", np.full(count, "", dtype=object))
     if (known := patients != "").all():
         labels = fields.get("label", np.zeros(count))
-        ids = _split_ids(patients) if found.split_order is None else in_order(patients, found.split_order)
+        ids = _split_ids(patients)
+        if found.split_order is not None:
+            ids = in_order(ids, found.split_order)
         fields["split"] = assign_splits(ids, labels, found.splits, fold, folds, seed)
     elif split is None:
         # An exam is one patient's, so its id is the better stand-in.

@@ -48,11 +48,10 @@ def read(
         name: [values[row] for row in rows]
         for name, values in _columns(root, headers, patients, Pseudonyms(key_file)).items()
     }
-    found = (
-        describe(columns, table.take(np.array(rows)), labels.parent, LAYOUT)
-        if labels
-        else Listing(columns, LAYOUT, None)
-    )
+    if labels:
+        found = describe(columns, table.take(np.array(rows)), labels.parent, LAYOUT)
+    else:
+        found = Listing(columns, LAYOUT, None)
     return replace(found, split_order=sorted(places), unreadable=unreadable)
 
 

@@ -78,7 +78,8 @@ def read(root: Path) -> Listing:
     if is_manifest and "label" not in table:
         found.rule = None
     if is_manifest and "split_order" in table:
-        found.split_order = table.numbers("split_order").astype(int).tolist()
+        # Rows that were added from another table have none, and are ordered by their ids.
+        found.split_order = np.nan_to_num(table.numbers("split_order", blank_ok=True)).astype(int).tolist()
     return found
 
 

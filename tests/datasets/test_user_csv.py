@@ -12,6 +12,13 @@ def read(folder, text, *args, **options):
     return load_datalist("csv", folder / "cases.csv", *args, check_files=False, **options)
 
 
+def test_a_manifest_with_added_rows_keeps_each_patient_in_one_split(tmp_path):
+    rows = [f"{n}.png,0,p{n % 6},{n if n < 8 else ''},{{}}" for n in range(12)]
+    (tmp_path / "manifest.csv").write_text("\n".join(["image,label,patient_id,split_order,geometry", *rows]))
+    items = load_datalist("csv", tmp_path, check_files=False)
+    assert len({(item["patient_id"], item["split"]) for item in items}) == 6
+
+
 def test_codes_and_columns_are_read_as_people_type_them(tmp_path):
     rows = "image,label,patient_id,ImageLaterality,ViewPosition,split\na,0,1,L,cc.,Training.\nb,1,2,R,ＭＬＯ,ｔｅｓｔ\n"
     (tmp_path / "cases.csv").write_text(rows + "c,0,3,L,CC,val\n", encoding="utf-8")
