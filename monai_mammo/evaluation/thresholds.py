@@ -99,7 +99,7 @@ def choose_threshold(
         raise InputError(f"{table.source}: choosing a threshold needs scores. Add a score column.")
     if not pooled.is_binary:
         raise InputError(f"{table.source}: a threshold separates two classes. Set {option('positive_class')}.")
-    sweep = curves.sweep(pooled.scores.value[pooled.label], pooled.scores.value[~pooled.label])
+    sweep = curves.sweep_of(pooled.scores.value, pooled.label)
     if not sweep.rarer_class:
         raise InputError(f"{table.source}: choosing a threshold needs both classes. Give more validation cases.")
     merit = _merit(sweep.counts, rule, target)

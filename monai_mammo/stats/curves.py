@@ -54,6 +54,16 @@ def sweep(positive: np.ndarray, negative: np.ndarray) -> Sweep:
     return Sweep(scores[::-1], found[::-1], above[::-1], reached[::-1], *sizes)
 
 
+def sweep_of(scores: np.ndarray, label: np.ndarray) -> Sweep:
+    """The sweep of cases in any order, where `label` is True for the positive ones."""
+    rows = label.nonzero()[0]
+    # Filling the positives' places with the last negatives is several times faster than selecting all the negatives.
+    size = len(scores) - len(rows)
+    negative = scores[:size].copy()
+    negative[rows[: rows.searchsorted(size)]] = scores[size:].compress(~label[size:])
+    return sweep(scores[rows], negative)
+
+
 def sweep_tally(scores: np.ndarray, label: np.ndarray, rows: np.ndarray | slice, exact: bool) -> Tally[Sweep]:
     """The sweep as sums, for resampling.
 

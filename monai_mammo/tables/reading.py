@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 import numpy as np
 
 from monai_mammo.errors import InputError, listing
-from monai_mammo.tables.table import Table, column_key, column_keys
+from monai_mammo.tables.table import Table, column_key, column_keys, is_compact_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -91,7 +91,7 @@ def pool(tables: Sequence[Table]) -> Table:
 
 def concatenated(columns: list[np.ndarray]) -> np.ndarray:
     """One column under another. If rows differ in shape, each becomes a cell, and reading names the odd one."""
-    if all(column.dtype.name == "str" and not isinstance(column, np.ndarray) for column in columns):
+    if all(map(is_compact_text, columns)):
         import pandas as pd
 
         return pd.concat(map(pd.Series, columns)).values

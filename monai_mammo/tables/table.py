@@ -28,6 +28,11 @@ def column_keys(names: tuple[str, ...]) -> frozenset[str]:
     return frozenset(map(column_key, names))
 
 
+def is_compact_text(column: np.ndarray) -> bool:
+    """Whether a column is in pandas's own array for text, which has most of the methods of NumPy's."""
+    return not isinstance(column, np.ndarray) and column.dtype.name == "str"
+
+
 def _short(source: str) -> str:
     return "/".join(Path(source).parts[-2:])
 
@@ -104,7 +109,10 @@ class Table:
 
     def holds_lists(self, name: str) -> bool:
         """Whether each row of a column has several values, in an array or as Python prints a list."""
-        first = self.values[column_key(name)][0] if self.size else None
+        column = self.values[column_key(name)]
+        if column.dtype.kind in "biuf":
+            return column.size > self.size
+        first = column[0] if self.size else None
         if isinstance(first, str):
             return len(cells.items(first.strip())) > 1
         return len(first) > 1 if isinstance(first, list | tuple) else prod(getattr(first, "shape", ())) > 1
@@ -161,14 +169,12 @@ class Table:
 
     def check_unique(self, name: str, fix: str = "Remove one, or give each its own id.") -> None:
         """Refuse an empty or repeated id."""
-        texts = self._texts(self._flat(name))
-        distinct = set(texts)
-        if "" in distinct:
-            self.check(self.text(name) == "", name, "but every row needs one. Fill it in.")
+        texts = self.compact_text(name)
+        self.check(np.asarray(texts == ""), name, "but every row needs one. Fill it in.")
+        codes, distinct = factorize(texts)
         if len(distinct) < len(self):
-            first: dict[str, int] = {}
-            i = next(i for i, text in enumerate(texts) if first.setdefault(text, i) != i)
-            earlier = self.row_number(first[texts[i]])
+            i = int(np.argmax(codes != np.arange(len(self))))  # codes count up until the first repeat
+            earlier = self.row_number(int(codes[i]))
             raise self.error(i, f"{self.header(name)} {texts[i]!r} repeats row {earlier}. {fix}")
 
     def _flat(self, name: str) -> np.ndarray:
@@ -188,6 +194,15 @@ class Table:
     def text(self, name: str) -> np.ndarray:
         """The cells as stripped text, "" where blank."""
         return np.array(self._texts(self._flat(name)), dtype=object)
+
+    def compact_text(self, name: str) -> np.ndarray:
+        """`text`, in pandas's own array if the column is in one."""
+        values: Any = self.compact(name)
+        if is_compact_text(values):
+            import pandas as pd
+
+            return pd.Series(values).str.strip().fillna("").array
+        return self.text(name)
 
     def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A code for each row, and the cells that the codes stand for, in the order in which they first occur."""
@@ -263,7 +278,7 @@ class Table:
         numbers = self._as_floats(name)
         if flat and numbers.size > len(self):
             self.check(np.ones(len(self), bool), name, "where one number is needed.")
-        if not np.isfinite(numbers).all():
+        if np.count_nonzero(np.isfinite(numbers)) < numbers.size:
             bad = np.asarray(~np.isfinite(numbers).reshape(len(self), -1).all(axis=1))
             if blank_ok:
                 rows = np.flatnonzero(bad)

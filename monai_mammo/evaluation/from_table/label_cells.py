@@ -26,12 +26,10 @@ def rows_among(table: Table, column: str, labels: tuple[object, ...]) -> np.ndar
 
 def labelled_rows(table: Table, settings: Settings) -> np.ndarray | None:
     """False where the label is to be ignored, or was ignored by the result that wrote this table. None if nowhere."""
-    ignored = np.zeros(len(table), dtype=bool)
-    if not table.is_numeric("label"):
-        ignored |= rows_among(table, "label", (IGNORED,))
+    marked = [] if table.is_numeric("label") else [rows_among(table, "label", (IGNORED,))]
     if settings.ignore_label:
-        ignored |= rows_among(table, CLASS_LABEL if CLASS_LABEL in table else "label", settings.ignore_label)
-    return ~ignored if ignored.any() else None
+        marked.append(rows_among(table, CLASS_LABEL if CLASS_LABEL in table else "label", settings.ignore_label))
+    return ~np.logical_or.reduce(marked) if any(rows.any() for rows in marked) else None
 
 
 def without_one_hot(table: Table) -> Table:

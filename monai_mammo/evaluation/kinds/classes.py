@@ -85,9 +85,7 @@ class ClassRanking(_ByClass[Sweeps]):
 
     def summarize(self, pooled: PooledCases) -> Sweeps:
         pairs, rarest = self._against_rest(pooled)
-        return Sweeps(
-            [curves.sweep(scores.compress(member), scores.compress(~member)) for scores, member in pairs], rarest
-        )
+        return Sweeps([curves.sweep_of(*pair) for pair in pairs], rarest)
 
 
 class ClassDecisions(_ByClass[Matrix]):

@@ -90,8 +90,7 @@ class Ranking(BinaryKind[Sweep]):
         return curves.sweep_tally(pooled.scores.rank, pooled.label, slice(None), exact)
 
     def summarize(self, pooled: PooledCases) -> Sweep:
-        rank, label = pooled.scores.rank, pooled.label
-        return curves.sweep(rank.compress(label), rank.compress(~label))
+        return curves.sweep_of(pooled.scores.rank, pooled.label)
 
     def warnings(self, group: "Group") -> Iterator[str]:
         sweep, scores = self.of(group.pooled), group.pooled.scores
