@@ -31,7 +31,17 @@ def test_the_tags_that_group_a_file(tmp_path):
         "ViewCodeSequence": [dataset(CodeValue="R-10226", ViewModifierCodeSequence=modifiers)],
     }
     assert read_header(write_dicom(tmp_path / "a", PIXELS, **tags)) == DicomHeader(
-        "mammogram", "Pö 7", "1.2.4", "1.2.3", "a1", "202001020930", 3, "R", "MLO", ("spot compression", "other")
+        "mammogram",
+        "Pö 7",
+        "1.2.4",
+        "1.2.3",
+        "a1",
+        "20200102",
+        "202001020930",
+        3,
+        "R",
+        "MLO",
+        ("spot compression", "other"),
     )
 
 
