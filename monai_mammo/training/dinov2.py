@@ -22,10 +22,10 @@ class Dinov2Featuresd(FrozenEncoderTransform):
 
     Args:
         keys: images of shape (1, rows, columns), or crops of shape (count, 1, rows, columns), in [0, 1].
-        model: a name on the Hugging Face hub, or a folder.
-        device: where the encoder runs.
-        feature_dir: where features are cached. By default, nothing is written.
-        bfloat16: compute in bfloat16 if the device has it.
+        model: as for `FrozenEncoderTransform`.
+        device: likewise.
+        feature_dir: likewise.
+        bfloat16: likewise. It must be as it was when the head was trained.
     """
 
     def __init__(

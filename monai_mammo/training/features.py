@@ -83,7 +83,8 @@ class FrozenEncoderTransform(MapTransform):
             if path.is_file():
                 return str(path)
         with torch.no_grad():
-            features = encode(torch.from_numpy(pixels).to(self.device)).cpu()
+            # A copy, since a slice of the tokens would keep all of them, in memory and in the file.
+            features = encode(torch.from_numpy(pixels).to(self.device)).cpu().clone()
         if path is None:
             return features
         write_files({path: to_bytes(features)})

@@ -10,7 +10,7 @@ from monai.transforms import Compose
 
 from monai_mammo import InputError
 from monai_mammo.networks.encoder import PretrainedEncoder
-from monai_mammo.training.features import EncodePatchesd, LoadPatchesd, loaded, pad_columns
+from monai_mammo.training.features import EncodePatchesd, EncodeRegionsd, LoadPatchesd, loaded, pad_columns
 from monai_mammo.training.outlines import outline_lesions
 from monai_mammo.training.targets import CompressMaskd, LesionTargetd
 
@@ -60,6 +60,11 @@ def test_a_dataset_keeps_no_features_or_pixels_in_memory(tiny, image, tmp_path):
     narrow = dataset[0] | {"image": dataset[0]["image"][..., :2]}
     batch = pad_columns([dataset[0], narrow])["image"]
     assert batch.shape[2:] == (8, 3) and batch[0].equal(dataset[0]["image"]) and not batch[1, ..., 2].any()
+
+
+def test_only_the_class_tokens_of_regions_are_kept(tiny, tmp_path):
+    tokens = EncodeRegionsd("image", tiny, feature_dir=tmp_path)({"image": torch.rand(5, 1, 56, 56)})["image"]
+    assert tokens.shape == (5, 16) and tokens.untyped_storage().nbytes() == 5 * 16 * 4
 
 
 def test_a_lesion_has_its_peaks_score_and_a_shoulder_is_no_lesion():

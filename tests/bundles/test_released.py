@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from monai_mammo import InputError
+from monai_mammo.cli import main
 from monai_mammo.training.runner import run_bundle
 
 OPTIONS = {"dataset_name": "csv", "dataset_dir": "data/cases.csv", "size": 32, "batch_size": 2, "num_workers": 0}
@@ -52,3 +53,13 @@ def test_it_trains_on_and_its_record_loses_the_patients(released):
     run("train", epochs=3)
     assert torch.load(bundle / "models/last.pt")["epoch"] == 3
     assert not {"patients", "cases"} & json.loads((bundle / "models/model.record.json").read_text()).keys()
+
+
+@pytest.mark.parametrize("released", ["segmentation"], indirect=True)
+def test_its_baseline_folder_predicts(released):
+    Path("baseline.json").write_text(
+        json.dumps({"tasks": {"segmentation": ["small"]}, "tested": [0], **OPTIONS, **UNET})
+    )
+    Path("result.json").touch()
+    assert main(["predict", ".", "data/6.png", "-o", "out"]) == 0
+    assert Path("out/masks/6.png.mask.png").is_file()
