@@ -19,10 +19,11 @@ from torchmetrics.functional import classification
 
 import monai_mammo as mm
 from benchmarks.bench_scoring import RESAMPLES, only, resampled, scors_loop, study
-from benchmarks.timing import Row, race
+from benchmarks.timing import Row, best_times, race
 from monai_mammo.stats.boundaries import boundary_row
 
 SIZES = (400, 4000, 40_000)
+MONAI_HD95 = "MONAI, HD95 only"
 
 
 def graded(rows: int) -> dict:
@@ -139,11 +140,15 @@ def boundaries() -> Iterator[Row]:
         for case, more in ("one lesion", []), ("and a far false mark", [(0.8, 0.7, 0.015)]):
             masks = blobs(shape, [(0.31, 0.3, 0.045), *more]), blobs(shape, [(0.3, 0.3, 0.04)])
             ours, size = partial(boundary_row, *masks, (0.07, 0.07), [1]), f"{shape[0]} x {shape[1]}, {case}"
-            monai = {"MONAI, HD95 only": partial(monai_distances, *(torch.from_numpy(m)[None, None] for m in masks))}
-            feature = "HD95, ASSD and surface Dice of one image"
-            yield race(feature, size, ours, monai | {"surface-distance": partial(deepmind_distances, *masks)})
+            peers = {
+                MONAI_HD95: partial(monai_distances, *(torch.from_numpy(mask)[None, None] for mask in masks)),
+                "surface-distance": partial(deepmind_distances, *masks),
+            }
+            times, feature = best_times({"ours": ours, **peers}), "HD95, ASSD and surface Dice of one image"
+            fastest = min(peers, key=times.__getitem__)
+            yield Row(feature, size, times["ours"], fastest, times[fastest])
             if shape[0] == 4096:
-                yield race(feature, size, ours, monai, 10)
+                yield Row(feature, size, times["ours"], MONAI_HD95, times[MONAI_HD95], 10)
 
 
 def scipy_bca(cases: dict) -> None:
@@ -179,7 +184,12 @@ def others() -> Iterator[Row]:
         )
         ours = partial(mm.evaluate, cases, measures="lr_plus", bootstrap=RESAMPLES)
         yield resampled(
-            "`register_measure`: LR+ with its interval", size, ours, "scikit-learn loop", partial(ratio_loop, cases), 50
+            "`register_measure`: LR+ with its interval",
+            size,
+            ours,
+            "scikit-learn loop",
+            partial(ratio_loop, cases),
+            200,
         )
         ours = partial(mm.evaluate, only(cases), measures="specificity_at_sensitivity_0.9")
         tensors = torch.from_numpy(cases["score"]), torch.from_numpy(cases["label"])

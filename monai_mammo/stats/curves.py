@@ -76,14 +76,15 @@ def sweep_tally(scores: np.ndarray, label: np.ndarray, rows: np.ndarray | slice,
     steps = len(low)
     # From the top: even places lie between steps, odd places on one.
     place = 2 * steps - np.column_stack([low, np.nextafter(high, np.inf)]).ravel().searchsorted(scores, "right")
-    slots = np.where(label, 2 * steps + 1 + place // 2, place)
+    slots = place // 2 + (steps + 1) * np.where(label, 2, place % 2)
 
     def read(totals: np.ndarray) -> Sweep:
-        negatives, positives = totals[..., : 2 * steps + 1].cumsum(axis=-1), totals[..., 2 * steps + 1 :]
-        above, reached = negatives[..., :-1:2], negatives[..., 1::2]
+        between, tied, positives = (totals[..., i * (steps + 1) : (i + 1) * (steps + 1)] for i in range(3))
+        negatives = (between + tied).cumsum(axis=-1)
+        above, reached = (negatives - tied)[..., :-1], negatives[..., :-1]
         return Sweep(low[::-1], positives[..., :-1], above, reached, positives.sum(axis=-1), negatives[..., -1])
 
-    return Tally(3 * steps + 2, [(rows, slots, 1)], read)
+    return Tally(3 * (steps + 1), [(rows, slots, 1)], read)
 
 
 def _weighted(s: Sweep, values: np.ndarray) -> np.ndarray:
