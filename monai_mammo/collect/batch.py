@@ -47,6 +47,7 @@ class Batch:
         self.numbers: dict[str, np.ndarray] = {}
         self.objects: dict[str, list] = {}
         self.score_reading: Reading | None = None
+        self.hid_values = False  # whether a NaN could hide behind its decisions
         self.mask_readings: Iterable[tuple[Reading, int]] = ()
 
     def error(self, at: int, problem: object) -> InputError:

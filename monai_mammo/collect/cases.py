@@ -13,7 +13,7 @@ from monai_mammo.collect.ids import file_ids, number_repeats
 from monai_mammo.collect.masks import MaskReader
 from monai_mammo.collect.options import LoopSettings
 from monai_mammo.collect.rows import Columns
-from monai_mammo.collect.scores import read_classifier
+from monai_mammo.collect.scores import first_is_positive, read_classifier
 from monai_mammo.collect.views import kept_views, view_ids
 from monai_mammo.errors import InputError, column_option, option
 from monai_mammo.evaluation import levels
@@ -21,6 +21,7 @@ from monai_mammo.evaluation.cases import Cases, Part, id_table
 from monai_mammo.evaluation.kinds.overlap import Masks
 from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.outputs import read_outputs
+from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.scores import Scores
 from monai_mammo.evaluation.settings import Pooling, Settings
 from monai_mammo.tables import Table
@@ -114,9 +115,20 @@ class CaseMaker:
         parts = box_parts(self._columns, self._loop, settings) if "found" in self._columns else self._parts
         cases = Cases(self._ids, labels, parts, labelled, self._notes)
         if self._image is not None and self._loop.patch_pooling:
-            cases = _join_patches(cases, self._image, self._loop.patch_pooling, self._reading)
+            cases = _join_patches(cases, self._image, self._loop.patch_pooling, self._reading, settings)
         self._labelled = cases.labelled
         return cases
+
+    def with_own_threshold(self, plan: Plan) -> Plan:
+        """The plan in which the loop's own threshold also applies to the mean score of a breast, exam or patient."""
+        steps = []
+        for settings, protocols in plan.steps:
+            if settings.threshold is None and settings.level != "image" and settings.pooling == "mean":
+                labels = None if self._reading.cut is None else self.read(settings).labels
+                if isinstance(labels, Binary):
+                    settings = replace(settings, threshold=_own_threshold(self._reading, labels.scores, settings))
+            steps.append((settings, protocols))
+        return replace(plan, steps=steps)
 
     def to_rows(self, values: np.ndarray) -> np.ndarray:
         """Values of the scored cases as (rows, `per_row`). An ignored case has NaN, and a patch its image's value."""
@@ -126,15 +138,18 @@ class CaseMaker:
         return (values if self._image is None else values[self._image]).reshape(-1, self.per_row)
 
 
-def _as_probability(reading: Reading, scores: Scores) -> float:
-    """The loop's own threshold for patches, which then applies to their mean."""
-    assert reading.cut is not None
+def _own_threshold(reading: Reading, scores: Scores | None, settings: Settings) -> float | None:
+    """The loop's threshold as a probability of the positive class, if one was seen."""
+    if (cut := reading.cut) is None or reading.unseen or not (scores and scores.probable):
+        return None
     if reading.scale == "log_probabilities" or scores.activation == "exp":
-        return float(np.exp(reading.cut))
-    return float(expit(reading.cut)) if scores.kind == "logit" and reading.scale != "probabilities" else reading.cut
+        cut = float(np.exp(cut))
+    elif scores.kind == "logit" and reading.scale != "probabilities":
+        cut = float(expit(cut))
+    return cut if 0 <= cut <= 1 and not first_is_positive(settings) else None
 
 
-def _join_patches(patches: Cases, image: np.ndarray, pooling: Pooling, reading: Reading) -> Cases:
+def _join_patches(patches: Cases, image: np.ndarray, pooling: Pooling, reading: Reading, settings: Settings) -> Cases:
     """An image is positive if any of its patches is. Its pixel counts are their sums."""
     labels, labelled = patches.labels, patches.labelled
     unit = image if labelled is None else np.unique(image[labelled], return_inverse=True)[1]
@@ -143,8 +158,12 @@ def _join_patches(patches: Cases, image: np.ndarray, pooling: Pooling, reading: 
     elif isinstance(labels, Binary):
         decisions = Scores(np.asarray(labels.prediction, float), "probability", "none", "hard 0/1 predictions")
         labels = levels.pool_binary(replace(labels, scores=labels.scores or decisions), unit, pooling)
-        if pooling == "mean" and labels.scores and labels.scores.probable and reading.cut is not None:
-            labels = replace(labels, prediction=labels.scores.value >= _as_probability(reading, labels.scores))
+        if (
+            pooling == "mean"
+            and labels.scores
+            and (cut := _own_threshold(reading, labels.scores, settings)) is not None
+        ):
+            labels = replace(labels, prediction=labels.scores.value >= cut)
     parts = [
         replace(part, counts=np.column_stack([np.bincount(image, column) for column in part.counts.T]))
         for part in patches.parts

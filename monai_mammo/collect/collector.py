@@ -13,6 +13,7 @@ from monai_mammo.collect.options import split_options
 from monai_mammo.collect.private_api import plain_tensors
 from monai_mammo.collect.ranks import RankBarrier, rank, world_size
 from monai_mammo.collect.reader import BatchReader
+from monai_mammo.collect.route import Route
 from monai_mammo.collect.rows import Columns, Rows
 from monai_mammo.collect.sampler_duplicates import (
     distributed_sampler,
@@ -84,6 +85,7 @@ class Collector:
         """Forget all batches. `loader` is what will feed the loop, if that is known."""
         self._rows, self._seen, self._batches = Rows(), Seen(), 0
         self._error: InputError | None = None
+        self._route: Route | None = None
         self._loader = loader
         self._source = loader if self.loop.sampler is None else self.loop.sampler
         if loader is not None and self.shared:
@@ -105,6 +107,10 @@ class Collector:
         self._batches += 1
 
     def _add(self, step: Step, shared: bool) -> None:
+        if self._route and (step.trace is None or step.trace.is_quiet):
+            with plain_tensors():
+                if self._route.add(step, self._rows):
+                    return
         step, id_source = self._transformed(step)
         with plain_tensors():
             batch = self.reader.read(step, id_source, self._rows)
@@ -123,6 +129,7 @@ class Collector:
             except InputError:
                 self._rows, self._seen = Rows(), Seen()
                 raise
+            self._route = self.reader.route(step, batch)
 
     def _transformed(self, step: Step) -> tuple[Step, object]:
         """The step with the output that is scored, and where its ids are."""
@@ -193,7 +200,7 @@ class Collector:
         columns, places = join_ranks([share.columns for share in filled], reals, self._by_id)
         cases = self._cases(columns, [share.seen for share in filled])
         self._layout = cases, places, sum(share.rows for share in shares)
-        return evaluate_cases(cases.read, self.plan)
+        return evaluate_cases(cases.read, cases.with_own_threshold(self.plan))
 
     def per_row(self, result: Result) -> dict[str, np.ndarray]:
         """The last result's values for each row of the ranks' outputs, rank after rank, with a column per view.

@@ -49,7 +49,7 @@ def _convert(values: list, remote: list[Tensor]) -> list:
                 value = value.tolist() if value.ndim < 2 and value.numel() <= FEW else as_array(value)
             else:
                 remote.append(value)
-        elif isinstance(value, list | tuple) and value and not isinstance(value[0], str):
+        elif isinstance(value, (list, tuple)) and value and not isinstance(value[0], str):
             value = _convert(list(value), remote)
         arrays.append(value)
     return arrays

@@ -1,6 +1,7 @@
 """Reduce one batch to a few numbers per row, with at most two reads from its device."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from monai_mammo.collect import device
 from monai_mammo.collect.batch import Batch, Step
@@ -8,8 +9,10 @@ from monai_mammo.collect.finding import Finder
 from monai_mammo.collect.ids import IdFinder
 from monai_mammo.collect.masks import MaskReader
 from monai_mammo.collect.options import LoopSettings
+from monai_mammo.collect.route import Route
 from monai_mammo.collect.rows import Rows
 from monai_mammo.collect.tasks import BoxTask, MaskTask, ScoreTask
+from monai_mammo.collect.values import collated_list, is_one_value, keys_of, pick
 from monai_mammo.errors import InputError, listing
 from monai_mammo.evaluation.protocols import Plan
 
@@ -28,6 +31,18 @@ class BatchReader:
         if alone not in self._mask_readers:
             self._mask_readers[alone] = MaskReader(self._loop, self._plan, alone)
         return self._mask_readers[alone]
+
+    def route(self, step: Step, first: Batch) -> Route | None:
+        """The way to the next batches' values, if the first held only class scores and labels, as they were given."""
+        if first.numbers.keys() != {"values", "label"} or first.hid_values or self._loop.output_transform:
+            return None
+        pred_key, label_key = self._loop.pred_key, self._loop.label_key
+        keys = (pred_key[0], label_key[0]) if keys_of(step.output) else None
+        if len(pred_key + label_key) > 2 or not (keys or isinstance(step.output, tuple)):
+            return None
+        given: Any = [pick(step.output, key) for key in keys] if keys else step.output
+        plain = all(is_one_value(value) and not collated_list(value, step.batch) for value in given)
+        return Route(keys, self._ids) if plain else None
 
     def read(self, step: Step, id_source: object, rows: Rows) -> Batch | None:
         """The batch's columns; None if it is empty. `id_source` is the batch, or what stands in for it."""

@@ -114,7 +114,7 @@ def _is_threshold(scores: np.ndarray, decided: np.ndarray) -> bool:
     return bool(scores[decided == 1].min(initial=np.inf) > scores[decided == 0].max(initial=-np.inf))
 
 
-def _first_is_positive(settings: Settings) -> bool:
+def first_is_positive(settings: Settings) -> bool:
     return list(map(class_name, settings.positive_class or ())) == ["0"]
 
 
@@ -126,11 +126,11 @@ def _prediction(
         indices = reading.decision == "argmax" and (not reading.edited or channels == 2 or values.max() > 1)
         if indices or (settings.task == "multiclass" and channels in (None, 1, 2)):
             return values[:, 0]
-        return values[:, 0] == (0 if _first_is_positive(settings) and reading.decision != "merged" else 1)
+        return values[:, 0] == (0 if first_is_positive(settings) and reading.decision != "merged" else 1)
     if channels != 1 and (values.sum(axis=1) == 1).all():
         return values.argmax(axis=1)
     if values.shape[1] == 2:
-        return values[:, 0 if _first_is_positive(settings) else 1] == 1
+        return values[:, 0 if first_is_positive(settings) else 1] == 1
     positive = positive_indices(settings, source) if settings.positive_class else []
     return values[:, positive].sum(axis=1) > 0 if positive and max(positive) < values.shape[1] else None
 
@@ -150,7 +150,7 @@ def _decisions_alone(values: np.ndarray, label: np.ndarray, reading: Reading, se
                 "the predictions are all 0 or 1, so 1 is read as positive, not as class 1. Give every class's score."
             )
             warnings.warn(advice, MammoWarning, stacklevel=2)
-        return values[:, 0] == (0 if _first_is_positive(settings) else 1)
+        return values[:, 0] == (0 if first_is_positive(settings) else 1)
     indices = (many or settings.positive_class) and _are_decisions(values, Reading(decision="argmax"))
     return values[:, 0] if indices else None
 

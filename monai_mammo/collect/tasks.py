@@ -63,6 +63,7 @@ class ScoreTask:
         if self._scores is not None and batch.count in (1, len(scores := _as_rows(self._scores, None))):
             batch.numbers["scores"] = scores if len(scores) == batch.count else scores[None]
         if self._peaks:
+            batch.hid_values = True
             batch.check_peaks(self._peaks, "its score was NaN before the threshold. Check the model and its input.")
 
 

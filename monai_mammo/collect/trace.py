@@ -34,6 +34,7 @@ SKIPPED = words(
 )
 IN_PLACE = words("__setitem__ __iadd__ __isub__ __imul__ __itruediv__ __iand__ __ior__")
 LEAVE_TORCH = words("numpy __array__ item tolist __float__ __int__ __bool__")
+SMALL = 4096
 
 View = tuple[int, tuple[int, ...], tuple[int, ...]]  # offset, shape and strides
 
@@ -41,12 +42,13 @@ View = tuple[int, tuple[int, ...], tuple[int, ...]]  # offset, shape and strides
 class _Memory:
     """What is known of one block of memory. MONAI wraps the same memory in a new tensor at every step."""
 
-    __slots__ = ("changed", "default", "held", "views")
+    __slots__ = ("changed", "default", "exported", "held", "views")
 
     def __init__(self) -> None:
         self.views: dict[View, Origin] = {}
         self.default: Origin | None = None  # of every other view of it
         self.changed: list[View] = []
+        self.exported: list[tuple[Tensor, Tensor, Origin]] = []  # views that NumPy shares, with a copy of each
         self.held: list[weakref.ref[_Held]] = []
 
 
@@ -95,7 +97,8 @@ class Trace(TorchFunctionMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.is_on = False
+        self.is_on = self._traced = self._used = False
+        self._unmarked: tuple[object, Origin] | None = None
         self.left: list[tuple[Later, Origin]] = []
         self.phase: Literal["network", "step", "postprocessing"] = "network"
         self._memory: weakref.WeakKeyDictionary[torch.UntypedStorage, _Memory] = weakref.WeakKeyDictionary()
@@ -127,7 +130,8 @@ class Trace(TorchFunctionMode):
             self.phase = phase
 
     def __enter__(self) -> "Trace":
-        self.is_on = True
+        self._mark()
+        self.is_on = self._traced = True
         return super().__enter__()
 
     def __exit__(self, *error: object) -> None:
@@ -136,8 +140,10 @@ class Trace(TorchFunctionMode):
 
     def forget(self) -> None:
         """Let go of the tensors that were held."""
-        self.left.clear()
-        if self._memory:
+        self._unmarked, self._traced = None, False
+        if self._used:
+            self._used = False
+            self.left.clear()
             self._memory.clear()
 
     def network_done(self, output: object, otherwise: Origin = UNKNOWN) -> None:
@@ -145,7 +151,19 @@ class Trace(TorchFunctionMode):
 
         `otherwise` is what is known of an output that even the first batch did not show.
         """
-        self.phase = "step"
+        self.phase, self._unmarked = "step", (output, otherwise)
+        if self._traced or self._network_origins is None:
+            self._mark()
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether nothing of this step has been watched, so that its output is what the first step's was."""
+        return self._unmarked is not None
+
+    def _mark(self) -> None:
+        if self._unmarked is None:
+            return
+        (output, otherwise), self._unmarked = self._unmarked, None
         with plain_tensors():
             placed = [(place, tensor) for place, tensor in _places(output) if _is_dense(tensor)]
             seen = [self._lookup(tensor) for _, tensor in placed]
@@ -166,6 +184,7 @@ class Trace(TorchFunctionMode):
 
     def origin(self, tensor: Tensor) -> Origin | None:
         """The origin of a tensor that is scored; None if the trace lost it."""
+        self._mark()
         origin = self._lookup(tensor)
         if origin and origin.in_step:
             self.traces_step = True
@@ -173,6 +192,7 @@ class Trace(TorchFunctionMode):
 
     def note(self, before: object, after: Tensor, change: Callable[[Origin, Later], Origin]) -> None:
         """Record a step that ran untraced, because its settings say what it does."""
+        self._mark()
         with plain_tensors():
             before = torch.as_tensor(before)
             self._memory_of(after).views[_view(after)] = change(self._lookup(before) or CONVERTED, self._hold(before))
@@ -192,14 +212,17 @@ class Trace(TorchFunctionMode):
                 origin = self._derive(call)
                 self._overwrite(inputs[0][0], origin)
             elif name in LEAVE_TORCH and call.parents and self.phase != "step":
-                self._leave(inputs[0][0], call.first)
+                self._leave(inputs[0][0], call.first, shared=name in ("numpy", "__array__"))
         result = func(*args, **kwargs)
         if inputs and not in_place:
             with plain_tensors():
                 self._record(call, result)
         return result
 
-    def _leave(self, tensor: Tensor, origin: Origin) -> None:
+    def _leave(self, tensor: Tensor, origin: Origin, shared: bool) -> None:
+        if shared and tensor.is_cpu and self.phase == "postprocessing":
+            view, tensor = tensor.detach(), tensor.detach().clone()
+            self._memory_of(view).exported.append((view, tensor, origin))
         self.probabilities_left |= origin.scale == "probabilities" and self.phase == "postprocessing"
         self.left.append((self._hold(tensor), origin._replace(in_step=origin.in_step or self.phase == "network")))
 
@@ -222,6 +245,8 @@ class Trace(TorchFunctionMode):
 
     def _lookup(self, tensor: Tensor) -> Origin | None:
         memory = self._memory.get(tensor.untyped_storage())
+        if memory and memory.exported:
+            self._check_exported(memory)
         if memory is None or not memory.views:
             return memory.default if memory else None
         view = _view(tensor)
@@ -229,10 +254,20 @@ class Trace(TorchFunctionMode):
             return origin
         return CONVERTED if any(_overlap(view, changed) for changed in memory.changed) else memory.default
 
+    def _check_exported(self, memory: _Memory) -> None:
+        """Notice a change in place by NumPy. A whole map is compared only once, since that takes long."""
+        exported, memory.exported = memory.exported, []
+        for tensor, copy, origin in exported:
+            if not torch.equal(tensor, copy):
+                self._overwrite(tensor, last_seen(origin, copy.detach))
+            elif tensor.numel() <= SMALL:
+                memory.exported.append((tensor, copy, origin))
+
     def _memory_of(self, tensor: Tensor) -> _Memory:
         storage = tensor.untyped_storage()
         if (memory := self._memory.get(storage)) is None:
             memory = self._memory[storage] = _Memory()
+            self._used = True
         return memory
 
     def _hold(self, tensor: Tensor) -> Later:

@@ -77,6 +77,13 @@ def _tensor(item: object) -> object:
     return item
 
 
+def is_one_value(found: object) -> bool:
+    """Whether this is a batch-first array, or a list with a number or a row of scores for each row."""
+    if not isinstance(found, list):
+        return isinstance(found, ARRAYS)
+    return all(isinstance(row, (*ARRAYS, int, float)) for row in found) and len(heads(found)) == 1
+
+
 def row_shape(value: Value) -> tuple[int, ...]:
     """The shape of a value's first row."""
     if isinstance(value, Tensor):

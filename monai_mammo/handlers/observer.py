@@ -1,7 +1,6 @@
 """Watch an ignite engine's step and postprocessing, for all the handlers and metrics on it."""
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -83,7 +82,10 @@ class Observer:
 
     def _run_step(self, step: Callable[[Engine, object], object], engine: Engine, batch: object) -> object:
         self._network = None
-        with watching(self._trace, self._compiled) if self._trace.start_step() and self._may_trace else nullcontext():
+        if self._trace.start_step() and self._may_trace:
+            with watching(self._trace, self._compiled):
+                output = step(engine, batch)
+        else:
             output = step(engine, batch)
         if self._trace.phase == "network":  # an engine that does not say when its network is done
             self._trace.network_done(output)

@@ -248,6 +248,16 @@ def test_logits_that_were_shifted_into_probabilities():
     assert measured(Z, step(lambda x: 10 * x - 1.5), CUT, network=layer) == expected(0.5 + 0.1 * Z)
 
 
+@pytest.mark.parametrize("last", [[], [CUT]])
+def test_a_change_in_place_by_numpy_is_noticed(last):
+    def activate(x):
+        expit(x.numpy(), out=x.numpy())
+        return x
+
+    layer = small_logits(torch.nn.Linear(1, 1))
+    assert measured(Z, step(activate), *last, network=layer) == expected(expit(0.2 + 0.01 * Z.double()))
+
+
 def test_percent_is_asked_about():
     with pytest.raises(mm.InputError, match="percent.*activation='none'"):
         measured(Z, SIGMOID, step(lambda p: 100 * p))

@@ -176,10 +176,14 @@ def test_patches_in_any_order(pooling):
         [AsDiscreted("pred", threshold=np.log(3 / 7).item())],
     ],
 )
-def test_the_loops_threshold_applies_to_the_mean_of_the_patches(steps):
+def test_the_loops_threshold_applies_to_the_mean_of_patches_or_views(steps):
     data = items(PER_VIEW.reshape(-1, 1), BREASTS.repeat(1, 2).flatten(), image_id=np.arange(96) // 4)
-    result = score(data, patch_pooling="mean", loop={"postprocessing": Compose(steps)})
-    assert result["f1"] == approx(metrics.f1_score(BREASTS.amax(1), PER_VIEW.sigmoid().mean(1) >= 0.3))
+    loop = {"postprocessing": Compose(steps)}
+    for result in (
+        score(data, patch_pooling="mean", loop=loop),
+        score(items(PER_VIEW, BREASTS), views=VIEWS, level="exam", loop=loop),
+    ):
+        assert result["f1"] == approx(metrics.f1_score(BREASTS.amax(1), PER_VIEW.sigmoid().mean(1) >= 0.3))
 
 
 def test_patches_of_masks_add_up_to_their_image():
