@@ -29,7 +29,7 @@ def with_sd(mean: float, sd: float, digits: int = 3) -> str:
     return "undefined" if isnan(mean) else f"{mean:.{digits}f} ± {sd:.{digits}f}"
 
 
-class Cell(NamedTuple):
+class StudyCell(NamedTuple):
     """One measure of one model on one test set.
 
     Attributes:
@@ -98,7 +98,7 @@ class StudyTable(Printable):
         True
     """
 
-    cells: list[Cell]
+    cells: list[StudyCell]
     measures: dict[str, str]
     reference: str | None
     notes: list[str]
@@ -126,7 +126,7 @@ class StudyTable(Printable):
         """The test sets' names, in the order of the columns."""
         return list(dict.fromkeys(cell.test_set for cell in self.cells))
 
-    def cell(self, model: str, test_set: str | None = None, measure: str | None = None) -> Cell:
+    def cell(self, model: str, test_set: str | None = None, measure: str | None = None) -> StudyCell:
         """One cell. The test set and the measure are the first ones by default."""
         key = model, self.test_sets[0] if test_set is None else test_set, measure or self.cells[0].measure
         if found := next((cell for cell in self.cells if cell[:3] == key), None):

@@ -16,23 +16,23 @@ from monai_mammo.evaluation.result_warnings import result_warnings
 from monai_mammo.evaluation.run_cases import RunOptions, ScoredRun, read_runs
 from monai_mammo.evaluation.runs import Models, list_runs
 from monai_mammo.evaluation.signatures import expand_options
-from monai_mammo.evaluation.study_table import Cell, StudyTable
+from monai_mammo.evaluation.study_table import StudyCell, StudyTable
 from monai_mammo.evaluation.wording import series
 from monai_mammo.stats.intervals import holm
 
 Key = tuple[str, str]  # a model and a test set
 
 
-def _cell(key: Key, groups: Sequence[Group], name: str) -> Cell:
+def _cell(key: Key, groups: Sequence[Group], name: str) -> StudyCell:
     found = [group.estimates[name] for group in groups]
     values = tuple(each.value if each.defined else nan for each in found)
     if len(values) == 1:
-        return Cell(*key, name, values[0], found[0].interval, None, values)
+        return StudyCell(*key, name, values[0], found[0].interval, None, values)
     with np.errstate(invalid="ignore"):  # a user's measure can be infinite
-        return Cell(*key, name, float(np.mean(values)), None, float(np.std(values, ddof=1)), values)
+        return StudyCell(*key, name, float(np.mean(values)), None, float(np.std(values, ddof=1)), values)
 
 
-def _with_tests(cells: list[Cell], scored: Mapping[Key, Sequence[ScoredRun]], reference: str) -> list[Cell]:
+def _with_tests(cells: list[StudyCell], scored: Mapping[Key, Sequence[ScoredRun]], reference: str) -> list[StudyCell]:
     """The cells with their p-values, on each test set that the reference has."""
     found = {cell[:3]: cell for cell in cells}
     for test_set in (test_set for model, test_set in scored if model == reference):
