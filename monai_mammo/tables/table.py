@@ -64,7 +64,6 @@ class Table:
     classes: tuple[str, ...] = ()  # what the columns of a two-dimensional score stand for, where headers said so
     notes: tuple[str, ...] = ()  # sentences for the result, on how the table was read
     joined: "Table | None" = None  # the columns that came from another table, with its name and row numbers
-    _distinct: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
     _groups: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -206,11 +205,9 @@ class Table:
 
     def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A code for each row, and the cells that the codes stand for, in the order in which they first occur."""
-        if name not in self._distinct:
-            values = self.compact(name)
-            codes, distinct = factorize(self._flat(name) if isinstance(values, np.ndarray) else values)
-            self._distinct[name] = codes, np.asarray(distinct)
-        return self._distinct[name]
+        values = self.compact(name)
+        codes, distinct = factorize(self._flat(name) if isinstance(values, np.ndarray) else values)
+        return codes, np.asarray(distinct)
 
     def groups(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A code for each row, and the sorted texts that the codes stand for. Row order plays no part."""
