@@ -19,7 +19,6 @@ MODEL_TYPES = {
     "dinov2_with_registers": IMAGENET,
     "vit": {"image_mean": (0.5, 0.5, 0.5), "image_std": (0.5, 0.5, 0.5)},
 }
-MISSING_EXTRA = 'pretrained encoders need transformers. Install it with: pip install "monai-mammo[dinov2]".'
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -125,7 +124,7 @@ class PretrainedEncoder(nn.Module):
 def _load(model: str) -> tuple[Any, dict]:
     """The model in float32, and its color statistics."""
     if find_spec("transformers") is None:
-        raise InputError(MISSING_EXTRA)
+        raise InputError("pretrained encoders need the dinov2 extra. Add it with: pip install transformers")
     import transformers
 
     try:

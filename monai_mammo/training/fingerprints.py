@@ -17,12 +17,13 @@ def image_fingerprint(path: str) -> str:
         return hashlib.sha256(file.read(SAMPLE_BYTES)).hexdigest()[:16]
 
 
-def _mask_fingerprint(mask: str) -> list:
-    """An item's mask, with the content of each file in place of its path."""
-    return [
-        hashlib.sha256(Path(part).read_bytes()).hexdigest() if isinstance(part, str) else part
-        for part in json.loads(mask) or []
-    ]
+def _mask_fingerprint(mask: object) -> object:
+    """A parsed mask, with the content of each file in place of its path. Every text in a mask is a path."""
+    if isinstance(mask, str):
+        return hashlib.sha256(Path(mask).read_bytes()).hexdigest()
+    if isinstance(mask, dict):
+        return {kind: _mask_fingerprint(part) for kind, part in mask.items()}
+    return list(map(_mask_fingerprint, mask)) if isinstance(mask, list) else mask
 
 
 def data_fingerprint(items: Iterable[Mapping[str, Any]], files: Iterable[str] = ()) -> str:
@@ -34,7 +35,7 @@ def data_fingerprint(items: Iterable[Mapping[str, Any]], files: Iterable[str] = 
                 os.path.getsize(item["image"]),
                 item["split"],
                 item["label"],
-                item.get("mask_known") and _mask_fingerprint(item["mask"]),
+                item.get("mask_known") and _mask_fingerprint(json.loads(item["mask"])),
             ]
         )
         for item in items

@@ -96,8 +96,7 @@ class BaselineRun:
     def require_extra(self, alternative: str = "") -> None:
         """Fail at once if the run needs the `dinov2` extra, and it is not installed."""
         if self.uses_encoder and find_spec("transformers") is None:
-            install = 'Install it with: pip install "monai-mammo[dinov2]".'
-            raise InputError(f"these models need the dinov2 extra. {install} {alternative}".strip())
+            raise InputError(f"these models need the dinov2 extra. Run pip install transformers. {alternative}".strip())
 
     def fold_to_apply(self, fold: int | None, detections: str | None) -> int:
         """The given fold, or else the first, after checking that its models can be applied."""

@@ -14,6 +14,7 @@ from ignite.engine import Events
 from benchmarks import fake_sets
 from monai_mammo import InputError, MammoWarning, PrepareMammogramd
 from monai_mammo.training.data import balanced_sampler, load_items, share
+from monai_mammo.training.fingerprints import data_fingerprint
 from monai_mammo.training.runner import open_bundle
 
 
@@ -162,3 +163,12 @@ def test_data_that_cannot_train_is_refused_at_the_start(tmp_path):
         load_items("rsna", fake_sets.rsna(tmp_path, 80), ["train"], True, check_files=False)
     with pytest.raises(InputError, match="train split has one class only"):
         load_items("rsna", fake_sets.rsna(tmp_path, 80, prevalence=0), ["train"], False, check_files=False)
+
+
+def test_the_data_fingerprint_follows_a_masks_content_and_not_its_name(table, tmp_path):
+    def fingerprint(name, content):
+        (tmp_path / name).write_text(content)
+        mask = json.dumps([{"one_of": [str(tmp_path / name)]}, {"box": [1, 2, 3, 4]}])
+        return data_fingerprint([{"image": str(table), "split": "train", "label": 1, "mask_known": True, "mask": mask}])
+
+    assert fingerprint("P_001", "a") == fingerprint("P_002", "a") != fingerprint("P_001", "b")

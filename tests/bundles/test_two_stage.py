@@ -190,7 +190,7 @@ def test_the_published_config_trains_the_encoder_too(fresh, table, tiny, here):
 def test_a_missing_extra_is_reported_before_anything_is_written(table, here, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert main(["baseline", "csv", str(table)]) == 1
-    assert "monai-mammo[dinov2]" in capsys.readouterr().err and not list(here.iterdir())
+    assert "dinov2 extra" in capsys.readouterr().err and not list(here.iterdir())
 
 
 def test_validation_chooses_the_better_score_and_the_best_jaccard():
