@@ -15,6 +15,7 @@ from monai_mammo.imaging.io.stored import StoredPicture, oriented
 
 MOST_PAGES = 2000
 TIFF_COLOURS = ("MINISWHITE", "MINISBLACK", "RGB", "PALETTE", "YCBCR")
+FAX = (2, 3, 4)  # the codes of the CCITT compressions, which 1-bit masks use
 LOSSY_TIFF = ("JPEG", "JP2", "WEBP")  # parts of the names of tifffile's compressions
 
 
@@ -49,7 +50,8 @@ def read_tiff(file: mmap, frame: int | None, threads: int) -> StoredPicture:
 def _decode(file: mmap, page: TiffPage, threads: int) -> np.ndarray:
     """Rows by columns by channels."""
     plain_gray = page.samplesperpixel == 1 and page.bitspersample in (8, 16) and not page.is_subifd
-    if plain_gray and page.compression == COMPRESSION.LZW:  # libtiff is twice as fast at the usual compression
+    # libtiff is twice as fast at the usual compression, and older releases of tifffile cannot decode fax data.
+    if (plain_gray and page.compression == COMPRESSION.LZW) or page.compression in FAX:
         return imagecodecs.tiff_decode(file, page.index)[..., None]
     pixels = page.asarray(squeeze=False, maxworkers=threads)
     return pixels[0, 0] if len(pixels) == 1 else np.moveaxis(pixels[:, 0, ..., 0], 0, -1)
