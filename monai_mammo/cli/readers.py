@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("files", nargs="+", metavar="FILE", help="a table with one column per reader, or one row per reading")
     add("--readers", action="extend", type=options.words, help="with commas between, or a quoted pattern: 'Reader*'")
     add("--model", help="the model's column, or its name among the readers")
-    add("--modalities", type=options.words, help="the first and the second modality; by default sorted by name")
+    add("--modalities", type=options.words, help="the two to compare, in order; with --model, the one to use")
     add("--measure", choices=MEASURE_LABELS, default="auc", help="what to compare; auc by default")
     add("--threshold", type=float, help="the score from which a case is positive; 0.5 for probabilities")
     add("--model-threshold", type=float, help="the same for the model, if it differs")

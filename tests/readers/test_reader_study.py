@@ -88,7 +88,7 @@ def test_wide_and_long_tables_agree_in_any_row_order():
     expected = mm.reader_study(table, readers=READERS)
     rows = table.melt(["patient_id", "laterality", "label", "modality"], var_name="reader", value_name="score")
     found = mm.reader_study(rows.sample(frac=1, random_state=0), modalities=["unaided", "aided"])
-    assert expected.arms[0].name == "Modality aided" and expected.difference > 0
+    assert expected.arms[0].name == "aided" and expected.difference > 0
     assert numbers(found) == [-expected.difference, -expected.interval[1], -expected.interval[0], expected.p_value]
 
 
@@ -118,6 +118,29 @@ def test_ratings_need_a_threshold_and_the_model_needs_its_own():
     model, readers = mm.reader_study(table, **options, threshold=4, model_threshold=0.3).arms
     assert model.value == pytest.approx(recall_score(table.label, table.ai >= 0.3))
     assert readers.readers["r2"] == pytest.approx(recall_score(table.label, table.r2 >= 4))
+
+
+def test_birads_categories_keep_their_order_and_a_recall_is_noticed():
+    steps = wide().assign(**{name: np.ceil(7 * wide()[name]) for name in READERS})
+    names = dict(enumerate(["1", "2", "BI-RADS 3", "4A", "4b", "4C", "5"], 1))
+    written = steps.assign(**{name: steps[name].map(names) for name in READERS})
+    found, expected = (mm.reader_study(table, readers=READERS, model="ai") for table in (written, steps))
+    assert numbers(found) == [expected.difference, *expected.interval, expected.p_value] and not found.warnings
+    with pytest.warns(mm.MammoWarning, match="BI-RADS 0"):
+        mm.reader_study(written.replace({"4A": "0", "4b": "0", "4C": "0"}), readers=READERS, model="ai")
+
+
+@pytest.mark.parametrize("modality", ["unaided", "alone", ""])
+def test_a_model_needs_no_reading_in_each_modality(modality):
+    humans = two_modalities().melt(
+        ["patient_id", "laterality", "label", "modality"], var_name="reader", value_name="score"
+    )
+    table = pd.concat([humans, long(wide()).query("reader == 'ai'").assign(modality=modality)])
+    with pytest.raises(mm.InputError, match=r"modalities=\['aided'\]"):
+        mm.reader_study(table, model="ai")
+    found = mm.reader_study(table, model="ai", modalities="unaided")
+    expected = mm.reader_study(wide(), readers=READERS, model="ai")
+    assert numbers(found) == [expected.difference, *expected.interval, expected.p_value]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 from monai_mammo.errors import InputError, listing, option, unknown
 from monai_mammo.evaluation.levels import group_codes
 from monai_mammo.tables import Table, TableSource, read_table
-from monai_mammo.tables.cells import as_text
+from monai_mammo.tables.cells import as_text, class_name
 from monai_mammo.tables.columns import ALIASES, Roles, with_column_note
 from monai_mammo.tables.table import column_key
 
@@ -18,11 +18,14 @@ CASE_IDS = (*UNITS, "image_id", "laterality", "view")
 ROLES = ("label", "score", "reader", "modality", *CASE_IDS)
 READER_ALIASES = {
     **ALIASES,
+    "label": (*ALIASES["label"], "cancer", "malignant"),
     "score": (*ALIASES["score"], "rating"),
-    "reader": ("reader_id",),
+    "reader": ("reader_id", "radiologist"),
     "modality": ("modality_id", "treatment"),
     "case_id": ("case",),
 }
+MOST_RATINGS = 30
+BIRADS_4 = {"4a": "4", "4b": "4.25", "4c": "4.5"}  # in their order, and all positive at a threshold of 4
 
 
 class Readings(NamedTuple):
@@ -79,6 +82,27 @@ def _keep(table: Table, role: str, chosen: Sequence[str]) -> tuple[Table, np.nda
     )
 
 
+def _choose_modalities(table: Table, wanted: Sequence[str] | None, model: str | None) -> tuple[Table, list[str]]:
+    """The modalities to use. A model that read each case only once joins the readers' modality."""
+    modality, of_model = table.text("modality"), np.zeros(len(table), bool)
+    if model is not None and "reader" in table:
+        codes, names = table.groups("reader")
+        of_model = np.isin(names, choose_names("reader", [model], names.tolist(), table.source))[codes]
+        of_model &= len(set(modality[of_model])) == 1
+    found = [name for name in table.take(np.flatnonzero(~of_model)).groups("modality")[1].tolist() if name]
+    kept = choose_names("modality", wanted, found, table.source) if wanted else found
+    needed = 2 if model is None else 1
+    if len(kept) > needed:
+        reason = "the test compares two" if model is None else "a model is compared with the readers in only one"
+        raise InputError(
+            f"{table.source}: the modalities are {listing(kept)}, but {reason}. "
+            f"Choose, as in {option('modalities', kept[:needed])}."
+        )
+    if kept and of_model.any():
+        table = table.with_columns({"modality": (table.header("modality"), np.where(of_model, kept[0], modality))})
+    return table, kept
+
+
 def _case_name(table: Table, row: int) -> str:
     one = table.take(np.array([row]))
     return ", ".join(f"{table.header(role)} {one.text(role)[0]!r}" for role in CASE_IDS if role in table)
@@ -108,6 +132,12 @@ def _check_complete(table: Table, case: np.ndarray, series: np.ndarray, names: S
 
 
 def _column(table: Table, name: str) -> np.ndarray:
+    """One column of scores, which may be BI-RADS categories."""
+    if table.raw(name).dtype.kind not in "biuf":
+        codes, cells = table.groups(name)
+        ratings = [class_name(cell) for cell in cells.tolist()] if len(cells) <= MOST_RATINGS else []
+        if ratings and all(rating.isdecimal() or rating in BIRADS_4 for rating in ratings):
+            return np.array([float(BIRADS_4.get(rating, rating)) for rating in ratings])[codes]
     scores = table.numbers(name, blank_ok=True)
     problem = (
         "so a reading is missing. This analysis needs every reader to read every case. Remove the case or the reader."
@@ -160,8 +190,7 @@ def read_readings(
     table = _read(source, roles, readers or ())
     kept, series = [""], np.zeros(len(table), np.intp)
     if "modality" in table:
-        found = table.groups("modality")[1].tolist()
-        kept = choose_names("modality", modalities, found, table.source) if modalities else found
+        table, kept = _choose_modalities(table, modalities, model)
         table, series = _keep(table, "modality", kept)
     elif modalities:
         raise InputError(f"{table.source}: there is no column of modalities. Name it with {roles.option('modality')}.")

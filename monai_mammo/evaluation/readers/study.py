@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from monai_mammo.errors import InputError, MammoWarning, column_option, listing, option, unknown
+from monai_mammo.errors import InputError, MammoWarning, column_option, option, unknown
 from monai_mammo.evaluation.levels import group_codes
 from monai_mammo.evaluation.readers.readings import ROLES, UNITS, Readings, read_readings
 from monai_mammo.evaluation.readers.result import MEASURE_LABELS, Arm, ReaderStudy
@@ -26,21 +26,14 @@ def _as_list(value: object) -> list | None:
 def _two_arms(readings: Readings, has_model: bool) -> list[tuple[str, list[str], np.ndarray]]:
     """Each arm's name, readers and scores."""
     _, _, readers, modalities, scores = readings
-    source = readings.cases.source
-    if has_model and len(modalities) == 1:
+    if has_model:
         return [(readers[0], readers[:1], scores[0, :1]), ("Mean reader", readers[1:], scores[0, 1:])]
-    if not has_model and len(modalities) == 2:
-        return [(f"Modality {name}", readers, arm) for name, arm in zip(modalities, scores)]
-    if len(modalities) == 1:
+    if len(modalities) < 2:
         raise InputError(
-            f"{source}: there is nothing to compare the readers with. Name the model with {option('model')}, or give "
-            f"two modalities in the column that {column_option('modality')} names."
+            f"{readings.cases.source}: there is nothing to compare the readers with. Name the model with "
+            f"{option('model')}, or give two modalities in the column that {column_option('modality')} names."
         )
-    needed, example = ("a model is compared with the readers in one", 1) if has_model else ("the test compares two", 2)
-    raise InputError(
-        f"{source}: the modalities are {listing(modalities)}, but {needed}. "
-        f"Choose with {option('modalities', modalities[:example])}."
-    )
+    return [(f"Modality {name}" if len(name) < 3 else name, readers, arm) for name, arm in zip(modalities, scores)]
 
 
 def _units(readings: Readings, measure: ReaderMeasure) -> tuple[np.ndarray, str]:
@@ -78,10 +71,24 @@ def _jackknife(
     return jackknife_proportion(label == (measure == "sensitivity"), (scores >= threshold) == label, unit)
 
 
+def _zero_is_suspicious(label: np.ndarray, ratings: np.ndarray) -> bool:
+    """Whether ratings from 0 to 6 behave like BI-RADS, in which 0 is a recall and not the lowest rating."""
+    if ratings.min() != 0 or not 2 <= ratings.max() <= 6:
+        return False
+    positive = np.broadcast_to(label, ratings.shape)
+    zero, low = positive[ratings == 0], positive[(ratings == 1) | (ratings == 2)]
+    return bool(len(low) and zero.mean() > low.mean())
+
+
 def _warnings(readings: Readings, arms: Sequence[Arm]) -> Iterator[str]:
     if not any(role in readings.cases for role in UNITS):
         yield from unused_ids(readings.cases, [*readings.readers, *ROLES])
     for arm in arms:
+        if _zero_is_suspicious(readings.label, arm.scores):
+            yield (
+                f"in the ratings of {arm.name!r}, 0 ranks as the least suspicious, but those cases are positive "
+                "more often than those rated 1 or 2. If 0 is BI-RADS 0, replace it with a number such as 3.5."
+            )
         if arm.interval[0] == arm.interval[1]:
             yield f"the result of {arm.name!r} is the same without any one patient, so its interval has no width."
 
@@ -133,7 +140,7 @@ def reader_study(
     if measure not in MEASURE_LABELS:
         raise unknown("measure for a reader study", measure, MEASURE_LABELS)
     if margin is not None and not 0 < margin < 1:
-        raise InputError(f"the margin is {margin:g}. Give a fraction above 0, as in {option('margin', 0.05)}.")
+        raise InputError(f"the margin is {margin:g}. Give a fraction between 0 and 1, as in {option('margin', 0.05)}.")
     if measure == "auc" and (threshold, model_threshold) != (None, None):
         raise InputError(f"the AUC has no threshold. Leave it out, or add {option('measure', 'sensitivity')}.")
     if model is None and model_threshold is not None:
