@@ -21,6 +21,7 @@ from monai_mammo.files import check_replaceable, check_writable
 FORMATS = ("text", "json", "markdown", "latex", "csv")
 COMMON_ROLES = ("label", "score", "prediction", *IDS)
 COLUMN = "column_"  # what stands before a role among the parsed arguments
+THRESHOLD_HELP = "a score at or above it is positive; by default 0.5, unless the table has a column of decisions"
 MORE_COLUMNS = (
     "The usual headers need no option. There are also --left-score-column, --right-label-column, --xmin-column, "
     "--width-column and the like. To name a column of one table only, put labels, detections or lesions first, as in "
@@ -63,7 +64,7 @@ def add_shared(parser: argparse.ArgumentParser, several: Collection[str] = ()) -
     add("--protocol", **listed, help=f"{', '.join(shipped_names())} or a YAML file; by default chosen by the outputs")
     add("--measures", **listed, help="with commas between, in place of the protocol's")
     add("--measures-from", metavar="PY", help="a Python file to run first, which calls register_measure")
-    add("--threshold", type=float, action=_action("threshold", several), help="by default the predictions, or else 0.5")
+    add("--threshold", type=float, action=_action("threshold", several), help=THRESHOLD_HELP)
     add("--activation", choices=ACTIVATIONS, help="what turns the scores into probabilities; auto by default")
     add("--positive-class", **listed, metavar="CLASSES", help="the labels that count as malignant, such as 4,5")
     add("--ignore-label", **listed, metavar="LABELS", help="the labels of cases to leave out; nan for empty cells")
@@ -75,7 +76,12 @@ def add_shared(parser: argparse.ArgumentParser, several: Collection[str] = ()) -
     add("--seed", type=int, help="of the resamples; 0 by default")
     add("--by", **listed, metavar="COLUMNS", help="also score the subgroups of these columns")
     add = parser.add_argument_group("the layout of the tables").add_argument
-    add("--labels", action="append", metavar="FILE", help="the labels or a data set's own table, joined by ids")
+    add(
+        "--labels",
+        action="append",
+        metavar="FILE",
+        help="the labels or a data set's table, joined by ids; repeat it for several files",
+    )
     add("--subset", action="store_true", help="the predictions cover only some images of --labels or --lesions")
     add("--views", type=words, help="what the list in each exam's cell holds, such as L,R")
     add("--channel", type=int, help="which head of the list in each cell to score")

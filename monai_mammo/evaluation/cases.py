@@ -53,10 +53,10 @@ class Part:
 SomePart = TypeVar("SomePart", bound=Part)
 
 
-def id_table(columns: Mapping[str, ArrayLike], size: int, source: str = "cases") -> Table:
-    """The ids and subgroup columns of `size` images. Messages call the cases by `source`."""
+def id_table(columns: Mapping[str, ArrayLike], size: int, source: str = "cases", unit: str = "image") -> Table:
+    """The ids and subgroup columns of `size` images, or of another `unit`. Messages call the cases by `source`."""
     values = {column_key(name): np.asarray(column) for name, column in columns.items()}
-    return Table(source, values, {column_key(name): name for name in columns}, size)
+    return Table(source, values, {column_key(name): name for name in columns}, size, unit=unit)
 
 
 @dataclass(frozen=True)

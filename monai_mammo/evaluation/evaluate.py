@@ -6,7 +6,7 @@ from collections.abc import Callable
 from monai_mammo.errors import MammoWarning
 from monai_mammo.evaluation import selection
 from monai_mammo.evaluation.cases import Cases
-from monai_mammo.evaluation.groups import ProtocolResult, score_protocols
+from monai_mammo.evaluation.groups import ProtocolResult, score_protocols, small_subgroups
 from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.result import Result
 from monai_mammo.evaluation.result_warnings import result_warnings
@@ -23,7 +23,7 @@ def evaluate_cases(read: ReadCases, plan: Plan) -> Result:
         pooled, protocols = selection.select(read(settings), settings, asked, plan)
         if protocols:
             sections.append(score_protocols(pooled, protocols))
-            notes += [*pooled.notes, *selection.default_note(pooled, plan)]
+            notes += [*pooled.notes, *selection.default_note(pooled, plan), *small_subgroups(sections[-1])]
     if not sections:
         raise selection.lacking_error(pooled, plan.protocols[0].primary)
     found = dict.fromkeys(text for section in sections for text in result_warnings(section))

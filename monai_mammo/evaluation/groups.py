@@ -19,6 +19,7 @@ from monai_mammo.tables.cells import class_name
 from monai_mammo.tables.table import column_key
 
 MAX_GROUPS = 500
+MANY_GROUPS = 20
 BLANK = "(blank)"
 
 
@@ -116,3 +117,13 @@ def score_protocols(pooled: PooledCases, protocols: list[Protocol]) -> ProtocolR
             part = pooled.take(rows)
             subgroups[column][value] = Group(part, estimates(part, names))
     return ProtocolResult(pooled, whole, protocols, subgroups)
+
+
+def small_subgroups(section: ProtocolResult) -> Iterator[str]:
+    """A note for each column whose values are too many to be useful as subgroups."""
+    for column, groups in section.subgroups.items():
+        if len(groups) > MANY_GROUPS:
+            yield (
+                f"Subgroups: {column} has {len(groups)} values, so each has few cases. For a number such as age, add a "
+                "column of bands, for example with pandas.cut, and use that."
+            )

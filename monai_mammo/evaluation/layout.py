@@ -71,15 +71,16 @@ def subgroup_grids(section: ProtocolResult) -> Iterator[Grid]:
 
 
 def resampled_unit(pooled: PooledCases) -> str:
-    return CLUSTER_IDS.get(pooled.cluster_id or "", "image")
+    return CLUSTER_IDS.get(pooled.cluster_id or "", pooled.ids.unit)
 
 
 def case_sentence(group: Group) -> str:
     """How many cases there are, and what one case is."""
-    counts, settings = group.counts, group.settings
-    parts = [counted(counts[f"{noun}s"], noun) for noun in ("image", "exam", "patient") if f"{noun}s" in counts]
+    counts, settings, unit = group.counts, group.settings, group.pooled.ids.unit
+    nouns = {"images": unit, "exams": "exam", "patients": "patient"}
+    parts = [counted(counts[key], noun) for key, noun in nouns.items() if key in counts]
     text = f"Cases: {', '.join(parts)}"
-    if "cases" in counts and settings.level != "image":
+    if "cases" in counts and settings.level not in ("image", unit):
         text += f"; pooled by the {settings.pooling} to {counted(counts['cases'], settings.level)}"
     if "positives" in counts:
         text += f"; {counts['positives']:,} positive"
@@ -90,7 +91,7 @@ def _label_facts(group: Group) -> Iterator[str]:
     images = group.pooled.cases.labels
     if ignored := group.counts.get("ignored"):
         marks = listing(group.settings.ignore_label) or IGNORED
-        yield f"Ignored: {counted(ignored, 'image')} whose label is {marks}."
+        yield f"Ignored: {counted(ignored, group.pooled.ids.unit)} whose label is {marks}."
     if isinstance(images, Binary) and images.original is not None:
         positive, negative = (
             listing(np.unique(images.original[s]), 12) or "none" for s in (images.label, ~images.label)

@@ -51,8 +51,8 @@ def positive_indices(settings: Settings, source: str) -> list[int]:
         return list(map(names.index, given))
     if not all(name.removeprefix("-").isdecimal() for name in given):
         raise InputError(
-            f"{source}: {option('positive_class')} is {listing(given)}, but the classes are numbered. Give their "
-            f"indices, or name them all with {option('class_names')}."
+            f"{source}: {option('positive_class')} is {listing(settings.positive_class or ())}, but the classes are "
+            f"numbered. Give their indices, or name them all with {option('class_names')}."
         )
     return list(map(int, given))
 

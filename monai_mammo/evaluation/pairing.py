@@ -11,6 +11,7 @@ from monai_mammo.evaluation import levels
 from monai_mammo.evaluation.kinds.classes import names_of
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.tables import Table
+from monai_mammo.tables.ids import matching_codes
 from monai_mammo.tables.table import column_key
 
 GROUP_IDS = ("patient_id", "study_id", "laterality")
@@ -31,9 +32,10 @@ def align(tables: Sequence[Table], by: Sequence[str]) -> list[Table]:
     for table in tables:
         own = table.text("image_id").tolist()
         if own != ids:
-            if set(own) != set(ids):
+            mine, theirs = np.split(matching_codes(first.text("image_id"), table.text("image_id")), [len(ids)])
+            if not np.array_equal(np.sort(mine), np.sort(theirs)):
                 raise _different_cases(first, table, Counter(ids), Counter(own))
-            table = table.take(np.array(list(map(dict(zip(own, range(len(own)))).get, ids))))
+            table = table.take(theirs.argsort()[mine.argsort().argsort()])
         aligned.append(table)
     shared = {column_key("image_id"): first}
     for name in (*GROUP_IDS, *by):

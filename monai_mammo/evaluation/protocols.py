@@ -15,6 +15,7 @@ from monai_mammo.errors import InputError, option, unknown
 from monai_mammo.evaluation.kinds.boundaries import SURFACE_DICE
 from monai_mammo.evaluation.measures import is_binary, known_measures, measure_names, offers
 from monai_mammo.evaluation.settings import PROTOCOL_CHECKS, Settings, checked, make_settings
+from monai_mammo.tables.cells import class_name
 
 PAPERS = ("yaqub2023", "sanghvi2026")
 MAX_BYTES = 100_000
@@ -177,6 +178,15 @@ def measures_of(protocols: Sequence[Protocol]) -> list[str]:
     return list(dict.fromkeys(name for each in protocols for name in each.measures))
 
 
+def _shared_class_names(protocols: Sequence[Protocol], positive: Sequence[object]) -> dict[str, tuple[str, ...]]:
+    """The class names of one protocol for the others, if `positive_class` uses them. Numbers could be indices."""
+    for each in protocols if positive else ():
+        names = each.options.get("class_names") or each.options.get("usual_class_names", ())
+        if all(not name.isdecimal() and name in map(class_name, names) for name in map(class_name, positive)):
+            return {"class_names": names}
+    return {}
+
+
 def make_plan(protocol: Protocols = None, **options: object) -> Plan:
     """Check the protocols and the options, which take the place of the protocols' own."""
     given = checked(options)
@@ -190,10 +200,17 @@ def make_plan(protocol: Protocols = None, **options: object) -> Plan:
     if len({each.name for each in protocols}) != len(protocols) or not protocols:
         raise InputError(f"{option('protocol')} is {protocol!r:.200}. Give one or more, each with its own name.")
     groups: dict[Settings, list[Protocol]] = {}
+    shared = _shared_class_names(protocols, given.get("positive_class", ()))
     for each in protocols:
         chosen = replace(each, measures=measures, strict=True) if measures else each
-        settings = make_settings({**each.options, **given})
+        settings = make_settings({**shared, **each.options, **given})
         if settings.task == "multiclass" and any(map(is_binary, chosen.measures)):  # then positive_class must count
             settings = replace(settings, task="binary", usual_class_names=())
         groups.setdefault(settings, []).append(chosen)
+    if "positive_class" in given and all(settings.task == "multiclass" for settings in groups):
+        both = option("protocol", [protocols[0].name, PAPERS[1]])
+        raise InputError(
+            f"{protocols[0].name} scores every class, so it has no use for {option('positive_class')}. Leave that out "
+            f"or, to get a binary table too, set {both}."
+        )
     return Plan(list(groups.items()), by_default=protocol is None)

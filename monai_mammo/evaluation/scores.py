@@ -121,12 +121,10 @@ def positive_channels(output: np.ndarray, positive: np.ndarray, activation: Acti
         return Scores(odds, "logit", "softmax", reading, _doubt(output, np.inf) if logits else "")
     if activation == "auto" and _sum_to_one(output):
         return Scores(inside.sum(axis=1).clip(0, 1), "probability", "none", "class probabilities")
-    if inside.shape[1] > 1 and activation != "none":
-        raise InputError(
-            f"{source}: the channels are separate probabilities that do not sum to 1, so those of several classes "
-            f"cannot be added. Give one class in {option('positive_class')} or, if the channels are the logits of one "
-            f"softmax, set {option('activation', 'softmax')}."
-        )
+    if inside.shape[1] > 1 and (each := class_scores(output, activation, source)).probable:
+        # Separate probabilities cannot be added as they are, since their sum may pass 1.
+        share = each.rank[:, positive].sum(axis=1) / np.maximum(each.rank.sum(axis=1), np.finfo(float).tiny)
+        return replace(each, rank=share.clip(0, 1), reading="the positive classes' share of separate probabilities")
     return one_channel(inside.sum(axis=1), activation, source)
 
 

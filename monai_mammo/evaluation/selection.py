@@ -65,7 +65,7 @@ def lacking_error(pooled: PooledCases, name: str) -> InputError:
     if isinstance(pooled.labels, Classes) and is_binary(name):
         return InputError(
             f"{pooled.ids.source}: there are {len(pooled.labels.names)} classes, but {name} is a measure of two. Say "
-            f"which count as malignant, as in {_positive_example(pooled.labels)}, or score them all with "
+            f"which count as positive, as in {_positive_example(pooled.labels)}, or score them all with "
             f"{option('protocol', 'multiclass')} and its own measures."
         )
     need = offers(name)[0].kind.needs
@@ -114,4 +114,4 @@ def default_note(pooled: PooledCases, plan: Plan) -> list[str]:
     """How to get the binary tables, where the default has become the multi-class one."""
     if not (plan.by_default and isinstance(pooled.labels, Classes)):
         return []
-    return [f"For the binary tables, say which classes count as malignant, as in {_positive_example(pooled.labels)}."]
+    return [f"For the binary tables, say which classes count as positive, as in {_positive_example(pooled.labels)}."]

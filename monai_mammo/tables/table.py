@@ -63,6 +63,7 @@ class Table:
     part_of_row: np.ndarray | None = None
     classes: tuple[str, ...] = ()  # what the columns of a two-dimensional score stand for, where headers said so
     notes: tuple[str, ...] = ()  # sentences for the result, on how the table was read
+    unit: str = "image"  # what one row is: an image or, where exams were split into sides, a breast
     joined: "Table | None" = None  # the columns that came from another table, with its name and row numbers
     _groups: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 

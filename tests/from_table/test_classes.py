@@ -157,3 +157,13 @@ def test_labels_and_outputs_that_count_from_different_numbers_are_refused():
         with pytest.raises(mm.InputError, match="count from 0 and the other from 1"):
             mm.evaluate(cases)
         assert mm.evaluate(cases, class_names=["0", "1", "2", "3"])["accuracy"] == 0
+
+
+def test_separate_probabilities_of_several_positive_classes_give_their_share():
+    label, scores = graded()
+    result = mm.evaluate(
+        {"label": label, "score": scores * 1.3}, ["density", "screening"], positive_class=["C", "D"], level="image"
+    )
+    assert result["kappa"] == result["auc"] == 1 and result["brier"] == pytest.approx(0.2**2)
+    with pytest.raises(mm.InputError, match=r"protocol=\['density', 'sanghvi2026'\]"):
+        mm.evaluate({"label": label, "score": scores}, "density", positive_class=[2, 3])

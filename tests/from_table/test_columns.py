@@ -193,3 +193,19 @@ def test_a_submission_may_name_its_scores_as_the_labels_are_named():
     assert mm.evaluate(scores, labels=labels)["auc"] == AUC
     with pytest.raises(mm.InputError, match="Name the scores"):
         mm.evaluate(labels, labels=labels)
+
+
+def test_rows_that_repeat_for_each_seed_are_sent_to_the_table_command():
+    runs = {name: np.tile(STUDY[name], 2) for name in STUDY} | {"seed": np.repeat([1, 2], len(STUDY))}
+    with pytest.raises(mm.InputError, match="differ in 'seed'.*runs='seed'"):
+        mm.evaluate(runs)
+
+
+def test_models_are_paired_by_ids_with_and_without_an_extension():
+    other = STUDY.assign(image_id=STUDY.image_id + ".png")[::-1]
+    assert mm.compare(STUDY, other, measures="auc", bootstrap=10)["auc"].interval == (0, 0)
+
+
+def test_rows_that_are_breasts_are_called_breasts():
+    exams = {"label": [[1, 0], [0, 0], [0, 1]], "score": [[0.9, 0.1], [0.2, 0.3], [0.6, 0.5]]}
+    assert "Cases: 6 breasts, 3 exams; 2 positive." in str(mm.evaluate(exams, "screening", views=("L", "R")))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -115,6 +116,7 @@ def _stacked(table: Table, stems: dict[str, dict[Place, str]], places: list[Plac
     split = table.without(used).take(rows).with_columns(columns)
     shown = dict.fromkeys(table.header(name) for stem in leading for name in stems[stem].values())
     unit = "view" if places[0][1] else "breast"
+    split = replace(split, unit="image" if unit == "view" else unit)
     split = split.with_note(f"Exams: each row gives one case per {unit}, from {listing(map(repr, shown))}.")
     # An exam may have only one breast.
     absent = np.arange(len(split))

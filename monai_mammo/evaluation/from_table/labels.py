@@ -114,6 +114,6 @@ def _positive_mask(table: Table, found: ClassList, settings: Settings) -> np.nda
         example = found.names[truths.index(True) if True in truths else -1]
         raise InputError(
             f"{table.source}: the scores are for the classes {listing(found.names, 12)}. Name those that count as "
-            f"malignant, but not all, as in {option('positive_class', example)}.{one}"
+            f"positive, but not all, as in {option('positive_class', example)}.{one}"
         )
     return np.array([place in chosen for place in range(len(found.names))])

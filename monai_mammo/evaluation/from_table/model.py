@@ -25,7 +25,6 @@ from monai_mammo.evaluation.measures import PARTS
 from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.settings import CHECKS, POOLINGS, Pooling, Settings, words
 from monai_mammo.tables import Table, TableSource
-from monai_mammo.tables.table import column_key
 
 IMAGE_NUMBER = "patch_image"  # the column that says which image's patches a row stands for
 
@@ -157,7 +156,7 @@ def read_models(
         views = options.get("views")
         table = predictions.with_roles(files[key], naming, plan, views if views is None else words("views", views))
         if "image_id" in table and not options.get("patch_pooling"):
-            _check_images(table)
+            predictions.check_images(table)
         if labels is not None:
             labels = label_table.read_rows(labels, naming)
             table = label_table.join_labels(table, labels, naming, plan, bool(options.get("subset")))
@@ -182,17 +181,6 @@ def read_model(
     source: TableSource, plan: Plan, columns: Columns | None, options: TableOptions, boxes: BoxSources | None = None
 ) -> Model:
     return read_models([source], plan, [columns], options, [boxes])[0]
-
-
-def _check_images(table: Table) -> None:
-    fix = (
-        f"Remove one, or give each its own id. If they are patches of one image, set {option('patch_pooling', 'max')}."
-    )
-    if table.parts:
-        fix += " If the files are runs on the same cases, use `monai-mammo table` or mm.summarize."
-    if column_key(table.header("image_id")) != column_key("image_id"):
-        fix += f" If that column does not identify the images, set {column_option('image_id', '')}."
-    table.check_unique("image_id", fix)
 
 
 def _with_patches(model: Model) -> Model:

@@ -23,6 +23,7 @@ from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.columns import Roles, renamed, side_options, with_column_note
 from monai_mammo.tables.ids import combined_codes
 from monai_mammo.tables.reading import Need
+from monai_mammo.tables.table import column_key
 
 
 def read_rows(source: TableSource, naming: Naming) -> Table:
@@ -86,6 +87,44 @@ def _needs(roles: Roles, tables: tuple[str, ...], spelt_for: Interface) -> list[
         label = on_any_side(lambda name: is_label(name, roles) or roles.fits(name, *MARKERS), roles)
         needs.insert(0, _label_need(roles)._replace(fits=label))
     return needs
+
+
+def check_images(table: Table) -> None:
+    """Refuse an empty or repeated image id."""
+    try:
+        table.check_unique("image_id", fix="")
+    except InputError as error:
+        raise InputError(
+            f"{error}{_repeat_advice(table)}" if "" not in table.text("image_id") else str(error)
+        ) from None
+
+
+def _repeat_advice(table: Table) -> str:
+    """Pooling runs or readers as if they were patches would score an ensemble, so they are named first."""
+    patches = f"Only if they are patches cut from one image, set {option('patch_pooling', 'max')}."
+    if table.parts:
+        advice = "If the files are runs on the same cases, use `monai-mammo table` or mm.summarize."
+    elif (column := _distinguishing_column(table)) is not None:
+        advice = (
+            f"The rows differ in {column!r}. For seeds, folds or models, use `monai-mammo table` or mm.summarize with "
+            f"{option('runs', column)}. For readers, use `monai-mammo readers` or mm.reader_study."
+        )
+    else:
+        advice = "Remove one, or give each its own id."
+    if column_key(table.header("image_id")) != column_key("image_id"):
+        advice += f" If that column does not identify the images, set {column_option('image_id', '')}."
+    return f"{advice} {patches}"
+
+
+def _distinguishing_column(table: Table) -> str | None:
+    """The column with the fewest values that, with the image's id, identifies each row."""
+    image, sizes = table.distinct("image_id")[0], {}
+    for key, header in table.without(("label", *OUTPUTS, "image_id")).headers.items():
+        if not table.holds_lists(key):
+            codes, values = table.distinct(key)
+            if len(values) <= len(table) / 2 and combined_codes([image, codes]).max() == len(table) - 1:
+                sizes[header] = len(values)
+    return min(sizes, key=sizes.__getitem__, default=None)
 
 
 def check_folds(table: Table) -> None:
