@@ -157,6 +157,9 @@ def test_labels_and_outputs_that_count_from_different_numbers_are_refused():
         with pytest.raises(mm.InputError, match="count from 0 and the other from 1"):
             mm.evaluate(cases)
         assert mm.evaluate(cases, class_names=["0", "1", "2", "3"])["accuracy"] == 0
+    with pytest.raises(mm.InputError, match=r"set class_names=\[1, 2, 3, 4\]"):
+        mm.evaluate({"label": label + 1, "score": scores}, "density")
+    assert mm.evaluate({"label": label + 1, "score": scores}, "density", class_names=[1, 2, 3, 4])["accuracy"] == 1
 
 
 def test_separate_probabilities_of_several_positive_classes_give_their_share():

@@ -199,6 +199,10 @@ def test_rows_that_repeat_for_each_seed_are_sent_to_the_table_command():
     runs = {name: np.tile(STUDY[name], 2) for name in STUDY} | {"seed": np.repeat([1, 2], len(STUDY))}
     with pytest.raises(mm.InputError, match="differ in 'seed'.*runs='seed'"):
         mm.evaluate(runs)
+    without_ids = {name: runs[name] for name in ("label", "score", "seed")}
+    with pytest.raises(mm.InputError, match="same labels in the same order.*runs='seed'"):
+        mm.evaluate(without_ids)
+    assert mm.summarize(without_ids, runs="seed", bootstrap=0)
 
 
 def test_models_are_paired_by_ids_with_and_without_an_extension():

@@ -18,9 +18,15 @@ from monai_mammo.tables.cells import LABELS
 def read_labels(table: Table, settings: Settings) -> tuple[Binary | Classes, list[str]]:
     """The labels and the outputs, read as two classes or as several, with notes on how classes were matched."""
     labels, notes = _read(table, settings)
-    if isinstance(labels, Classes) and not settings.class_names:
+    if isinstance(labels, Classes) and _may_be_shifted(table, labels, settings):
         check_not_shifted(table, labels)
     return labels, notes
+
+
+def _may_be_shifted(table: Table, labels: Classes, settings: Settings) -> bool:
+    """A shift leaves a class without labels. Labels that are among `class_names` are not in doubt."""
+    complete = np.bincount(labels.label, minlength=len(labels.names)).all()
+    return not (complete or classes_in(table, "label") <= set(map(class_key, settings.class_names)))
 
 
 def _read(table: Table, settings: Settings) -> tuple[Binary | Classes, list[str]]:

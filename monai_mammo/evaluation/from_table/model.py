@@ -161,6 +161,7 @@ def read_models(
             labels = label_table.read_rows(labels, naming)
             table = label_table.join_labels(table, labels, naming, plan, bool(options.get("subset")))
         predictions.check_folds(table)
+        predictions.check_runs_in_one_table(table, plan)
         predictions.check_one_model(table, naming)
         model = Model(predictions.with_exam_ids(table), options)
         if box_sources:

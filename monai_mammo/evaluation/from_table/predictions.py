@@ -18,12 +18,12 @@ from monai_mammo.evaluation.from_table.exam_rows import (
 from monai_mammo.evaluation.from_table.output_columns import assign_outputs, is_label, is_output
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, MARKERS, OUTPUTS, STORED, Naming
 from monai_mammo.evaluation.protocols import Plan
-from monai_mammo.evaluation.scores import SUM_TOLERANCE
+from monai_mammo.evaluation.scores import ENOUGH_CASES, SUM_TOLERANCE
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.columns import Roles, renamed, side_options, with_column_note
 from monai_mammo.tables.ids import combined_codes
 from monai_mammo.tables.reading import Need
-from monai_mammo.tables.table import column_key
+from monai_mammo.tables.table import column_key, column_keys
 
 
 def read_rows(source: TableSource, naming: Naming) -> Table:
@@ -147,6 +147,27 @@ def check_folds(table: Table) -> None:
                 "Summarize runs with `monai-mammo table` or mm.summarize. If they are different cases, add a column of "
                 "image ids."
             )
+
+
+def check_runs_in_one_table(table: Table, plan: Plan) -> None:
+    """Without ids, runs that were saved one under another show only by their labels, and a column that numbers them."""
+    others = table.values.keys() - column_keys(("label", *OUTPUTS))
+    if not others or table.has_any(IDS[:3]) or "label" not in table or len(table) < 2 * ENOUGH_CASES:
+        return
+    for key in sorted(others - {column_key(name) for settings, _ in plan.steps for name in settings.by}):
+        first, second, last = (str(table.values[key][row]) for row in (0, ENOUGH_CASES - 1, -1))
+        if first != second or first == last or table.holds_lists(key):
+            continue
+        run, values = table.distinct(key)
+        if np.array_equal(run, np.arange(len(values)).repeat(len(table) // len(values))):
+            labels = _row_codes(table, "label").reshape(len(values), -1)
+            if (labels == labels[0]).all() and np.ptp(labels[0]):
+                raise InputError(
+                    f"{table.source}: every value of {table.header(key)!r} has the same labels in the same order, so "
+                    "they seem to be runs on the same cases. Pooling would count each case again. Use `monai-mammo "
+                    f"table` or mm.summarize with {option('runs', table.header(key))}. If they are different cases, "
+                    "add a column of image ids."
+                )
 
 
 def _row_codes(table: Table, name: str) -> np.ndarray:

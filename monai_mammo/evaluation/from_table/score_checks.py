@@ -59,13 +59,16 @@ def check_not_shifted(table: Table, found: Classes) -> None:
     """Refuse labels that count from 1 beside outputs that count from 0, or the other way round."""
     count = len(found.names)
     present = np.flatnonzero(np.bincount(found.label, minlength=count))
-    if len(table) < ENOUGH_CASES or not 1 < len(present) < count:
+    if len(table) < ENOUGH_CASES or len(present) < 2:
         return
     cells = np.bincount(found.label * count + found.decision, minlength=count**2).reshape(count, count)
     if (shifts := set(cells.argmax(axis=1)[present] - present)) in ({-1}, {1}):
-        side = "below" if -1 in shifts else "above"
+        side, fix = "below" if -1 in shifts else "above", "Write both in the same way."
+        if -1 in shifts and found.prediction is None:
+            fix = f"If the labels count from 1, set {option('class_names', list(range(1, count + 1)))}."
+        own = list(found.names) if found.names[0].isdecimal() else list(range(count))
         raise InputError(
             f"{table.source}: for every class, the commonest prediction is the class {side} it, so the labels or the "
-            "outputs seem to count from 0 and the other from 1. Write both in the same way. If the model is really so "
-            f"far off, confirm its classes with {option('class_names', list(found.names))}."
+            f"outputs seem to count from 0 and the other from 1. {fix} If the model is really so far off, list the "
+            f"classes as the labels write them, as in {option('class_names', own)}."
         )
