@@ -97,7 +97,11 @@ def test_tiff_masks(tmp_path, writer):
     else:
         options = {"group4": {"compression": "group4"}, "white is zero": {"tiffinfo": {262: 0}}}.get(writer, {})
         Image.fromarray(LESION).save(path, **options)
-    assert (read(path) == LESION).all()
+    if writer == "group4" and 4 not in tifffile.TIFF.DECOMPRESSORS:
+        with pytest.raises(InputError, match="Update tifffile and imagecodecs"):
+            read(path)
+    else:
+        assert (read(path) == LESION).all()
 
 
 @pytest.mark.parametrize("saved", ["upright", "as stored", "as stored, with the tag"])

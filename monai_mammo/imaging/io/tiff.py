@@ -7,7 +7,7 @@ from typing import IO, cast
 
 import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
 from monai_mammo.errors import InputError
 from monai_mammo.imaging.io.decoded import TRUNCATED, check_size, choose_frame
@@ -15,7 +15,6 @@ from monai_mammo.imaging.io.stored import StoredPicture, oriented
 
 MOST_PAGES = 2000
 TIFF_COLOURS = ("MINISWHITE", "MINISBLACK", "RGB", "PALETTE", "YCBCR")
-FAX = (2, 3, 4)  # the codes of the CCITT compressions, which 1-bit masks use
 LOSSY_TIFF = ("JPEG", "JP2", "WEBP")  # parts of the names of tifffile's compressions
 
 
@@ -50,8 +49,7 @@ def read_tiff(file: mmap, frame: int | None, threads: int) -> StoredPicture:
 def _decode(file: mmap, page: TiffPage, threads: int) -> np.ndarray:
     """Rows by columns by channels."""
     plain_gray = page.samplesperpixel == 1 and page.bitspersample in (8, 16) and not page.is_subifd
-    # libtiff is twice as fast at the usual compression, and older releases of tifffile cannot decode fax data.
-    if (plain_gray and page.compression == COMPRESSION.LZW) or page.compression in FAX:
+    if plain_gray and page.compression == COMPRESSION.LZW:  # libtiff is twice as fast at the usual compression
         return imagecodecs.tiff_decode(file, page.index)[..., None]
     pixels = page.asarray(squeeze=False, maxworkers=threads)
     return pixels[0, 0] if len(pixels) == 1 else np.moveaxis(pixels[:, 0, ..., 0], 0, -1)
@@ -71,6 +69,8 @@ def _check_page(page: TiffPage, file_size: int) -> None:
         raise InputError("its colours are not gray or RGB (CMYK?). Save it as gray.")
     if page.imagedepth != 1:
         raise InputError("it holds a volume, not one image. Save one slice.")
+    if page.compression not in TIFF.DECOMPRESSORS:
+        raise InputError("its compression cannot be decoded. Update tifffile and imagecodecs, or save it as PNG.")
     # tifffile would leave missing strips black.
     ends = [start + size for start, size in zip(page.dataoffsets, page.databytecounts)]
     if len(ends) < np.prod(page.chunked) or max(ends) > file_size:
