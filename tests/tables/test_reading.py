@@ -207,7 +207,7 @@ def test_lists_of_tensors_that_numpy_cannot_read():
     for source in (
         {"score": scores},
         [{"score": score} for score in scores],
-        pd.DataFrame({"score": pd.Series(scores, dtype=object)}),
+        pd.DataFrame({"score": np.fromiter(scores, dtype=object)}),
     ):
         assert read_table(source).numbers("score").tolist() == [0.25, 0.5]
 
