@@ -3,6 +3,7 @@ import random
 import zipfile
 from contextlib import suppress
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
