@@ -9,6 +9,7 @@ from torch import Tensor
 
 from monai_mammo.collect.options import LoopSettings
 from monai_mammo.collect.values import (
+    ARRAYS,
     MAPPINGS,
     SEQUENCES,
     Value,
@@ -42,6 +43,7 @@ class Finder:
         self._pred_keys = PRED_KEYS if settings.pred_key == ("pred",) else settings.pred_key[:1]
         self._label_keys = LABEL_KEYS if settings.label_key == ("label",) else settings.label_key[:1]
         self._stacked = len(settings.pred_key) > 1 or len(settings.label_key) > 1
+        self._predicted = [key for key in (*self._pred_keys, *settings.pred_key[1:], settings.mask_pred_key) if key]
         self.box_keys: tuple[str, ...] = (settings.box_key,) if settings.box_key else BOX_KEYS
         self.score_keys: tuple[str, ...] = (settings.box_score_key,) if settings.box_score_key else SCORE_KEYS
         self.class_keys: tuple[str, ...] = CLASS_KEYS
@@ -60,7 +62,7 @@ class Finder:
             pred, truth = output
         elif keys_of(output):
             pred = _first(self._pred_keys, [output], "pred_key")
-            truth = _first(self._label_keys, [output, batch])
+            truth = self._truth(self._label_keys, output, batch)
         else:
             raise InputError(
                 f"cannot find predictions in a loop's output of type {type(output).__name__}. Return (y_pred, y) or a "
@@ -76,14 +78,16 @@ class Finder:
             if collated_list(truth, batch) and isinstance(scores[0], Tensor) and len(truth[0]) == len(scores[0]):
                 scored[1][0] = torch.stack(truth, 1)
             if self._stacked and keys_of(output):
-                scored[0].extend(_head(key, [output], "pred_key") for key in self._settings.pred_key[1:])
-                scored[1].extend(_head(key, [output, batch], "label_key") for key in self._settings.label_key[1:])
+                for key in self._settings.pred_key[1:]:
+                    scored[0].append(_only(heads(_first([key], [output], "pred_key")), "pred_key"))
+                for key in self._settings.label_key[1:]:
+                    scored[1].append(_only(heads(self._truth([key], output, batch, "label_key")), "label_key"))
         if (maps or self._settings.mask_pred_key or self._settings.mask_key) and "masks" in self._tasks:
             masked = self._masks(maps, masks, output, batch)
         if scored or masked:
             return Found(scored, masked)
         if not truths:
-            _first(self._label_keys, [output, batch], "label_key")
+            self._truth(self._label_keys, output, batch, "label_key")
         raise InputError(
             f"cannot score {' or '.join(self._tasks)}: each prediction has shape {listing(map(row_shape, preds))} and "
             f"each truth {listing(map(row_shape, truths))}. Class scores need labels, and maps need true masks; name "
@@ -104,6 +108,25 @@ class Finder:
     def are_boxes(self, value: object) -> bool:
         first = value[0] if isinstance(value, SEQUENCES) and value else None
         return isinstance(first, MAPPINGS) and any(key in first for key in self.box_keys)
+
+    def names_prediction(self, key: str) -> bool:
+        """Whether the output's entry under this key is a prediction, is part of one, or contains one."""
+        return any(f"{key}.".startswith(f"{own}.") or own.startswith(f"{key}.") for own in self._predicted)
+
+    def _truth(self, keys: Sequence[str], output: object, batch: object, needed_as: str = "") -> object:
+        """As `_first` in the output and then the batch, except that a prediction is never taken for the truth."""
+        for key in keys:
+            predicted = pick(output, key) if self.names_prediction(key) else None
+            found = _first([key], [output, batch] if predicted is None else [batch])
+            if predicted is not None and (found is None or output is batch or _same_array(found, predicted)):
+                raise InputError(
+                    f"{key!r} names both the prediction and the truth, and the batch has no separate truth under that "
+                    f"key. Keep the two under different keys, and name the truth's with "
+                    f"{option(needed_as or 'label_key')}."
+                )
+            if found is not None:
+                return found
+        return _first(keys, [output, batch], needed_as)
 
     def _true_boxes(self, truth: object, batch: object) -> Sequence:
         for place in (truth, batch, *(batch if isinstance(batch, SEQUENCES) else ())):
@@ -133,7 +156,7 @@ class Finder:
         if pred_key:
             maps = self._by_kind(heads(_first([pred_key], [output], "mask_pred_key")))[1]
         if true_key or not masks:
-            found = _first([true_key or "mask"], [output, batch], "mask_key" if true_key else "")
+            found = self._truth([true_key or "mask"], output, batch, "mask_key" if true_key else "")
             masks = self._by_kind(heads(found))[1]
         if maps and masks:
             return _only(maps, "mask_pred_key"), _only(masks, "mask_key")
@@ -158,8 +181,10 @@ def _first(keys: Sequence[str], places: list[object], needed_as: str = "") -> ob
     raise InputError(f"the loop gives no {keys[0]!r}; it has: {found}. Name the right key with {option(needed_as)}.")
 
 
-def _head(key: str, places: list[object], name: str) -> Value:
-    return _only(heads(_first([key], places, name)), name)
+def _same_array(*values: object) -> bool:
+    """Whether two values are one array, as when a step has written its predictions into the batch."""
+    first, second = (value[0] if isinstance(value, list) and value else value for value in values)
+    return isinstance(first, ARRAYS) and first is second
 
 
 def _only(values: list[Value], name: str) -> Value:

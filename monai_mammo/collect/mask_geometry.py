@@ -1,4 +1,4 @@
-"""What MONAI's metadata says about a true mask: the size of its pixels, and whether it lies as its image does."""
+"""The size of a true mask's pixels, from MONAI's metadata."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,6 @@ import numpy as np
 from torch import Tensor
 
 from monai_mammo.collect.values import Value, parts, row_shape
-from monai_mammo.errors import InputError
 
 
 def _meta(tensor: object) -> Mapping:
@@ -44,17 +43,3 @@ def pixel_size(pair: list, row: int, axes: int) -> tuple[float, ...] | None:
 def _steps(tensor: object) -> list[Mapping]:
     steps = getattr(tensor, "applied_operations", [])
     return steps[0] if steps and isinstance(steps[0], list) else steps
-
-
-def check_same_reader(images: object, truth: Value) -> None:
-    """MONAI's readers swap a picture's rows and columns and ours does not, which a square mask would not show."""
-    image, mask = (each[0] if isinstance(each, list) and each else each for each in (images, truth))
-    ours = _meta(image).get("transposed")
-    theirs = "filename_or_obj" in _meta(mask) and "transposed" not in _meta(mask)
-    if ours is None or not theirs or any(step.get("class") == "Transposed" for step in _steps(mask)):
-        return
-    if not np.any(ours.tolist() if hasattr(ours, "tolist") else ours):
-        raise InputError(
-            "the mask was read by MONAI's LoadImage, which swaps rows and columns, but its image by LoadMammogram, "
-            "which does not. Load both with LoadMammogramd(['image', 'mask'])."
-        )

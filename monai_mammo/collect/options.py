@@ -22,7 +22,8 @@ class MeasureOptions(ScoringOptions, total=False):
     Attributes:
         pred_key: the prediction's key in the output. A dot steps into a dictionary or tuple, as in `"pred.logits"`.
             Several keys are stacked as the `views`.
-        label_key: the truth's key in the output or the batch; or one key for each of the `views`.
+        label_key: the truth's key in the output or the batch; or one key for each of the `views`. A key that also
+            names a prediction is looked for in the batch only.
         columns: the batch's key for an id, where it has another name, as in `{"patient_id": "subject"}`.
         channel: the head to score in a multi-label output, and in its labels if they have that axis.
         views: what axis 1 of an exam model's output holds: `("L", "R")` for breasts, or names such as `"L-CC"` for

@@ -40,6 +40,8 @@ class BatchReader:
         keys = (pred_key[0], label_key[0]) if keys_of(step.output) else None
         if len(pred_key + label_key) > 2 or not (keys or isinstance(step.output, tuple)):
             return None
+        if keys and self.finder.names_prediction(keys[1]):  # so the labels came from the batch
+            return None
         given: Any = [pick(step.output, key) for key in keys] if keys else step.output
         plain = all(is_one_value(value) and not collated_list(value, step.batch) for value in given)
         return Route(keys, self._ids) if plain else None

@@ -14,7 +14,7 @@ from monai_mammo.collect.answers import MIXED, Reading, earlier_scores, hidden_p
 from monai_mammo.collect.batch import Batch, Step
 from monai_mammo.collect.finding import Finder
 from monai_mammo.collect.ids import cells
-from monai_mammo.collect.mask_geometry import affines, check_same_reader, pixel_size
+from monai_mammo.collect.mask_geometry import affines, pixel_size
 from monai_mammo.collect.masks import Image, MaskReader, nan_in_mask
 from monai_mammo.collect.origins import Origin
 from monai_mammo.collect.rows import Rows
@@ -100,7 +100,7 @@ class MaskTask:
     """Predicted and true masks. They stay on their device unless whole maps are needed; then only counts are read."""
 
     def __init__(self, pred: Value, truth: Value, step: Step, network: list[Value], masks: MaskReader) -> None:
-        self._masks, self._step, self._true_value = masks, step, truth
+        self._masks = masks
         self._origins = origins_of(pred, step.trace, network)
         self._maps: list = [pred, truth, list(map(masks.earlier_map, self._origins))]
         first = next(iter(parts(pred)), None)
@@ -111,8 +111,6 @@ class MaskTask:
     def receive(self, fetched: list, rows: Rows) -> tuple[int, int]:
         maps, self._known, self._affines = fetched
         self._preds, self._truths, self._earlier = maps or self._maps
-        if not rows.count:
-            check_same_reader(pick(self._step.batch, "image"), self._true_value)
         return len(self._preds), len(self._truths)
 
     def keep(self, batch: Batch) -> None:

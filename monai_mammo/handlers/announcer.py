@@ -38,9 +38,11 @@ class Announcer:
         if self._files and (rank() == self._collector.writer or not self._collector.shared):
             self._files.check(self._report)
 
-    def announce(self, result: Result) -> None:
+    def announce(self, result: Result, when: str = "") -> None:
+        """`when` names the stage or the epoch, for the line above the tables."""
         if self._verbose and (rank() == 0 or not self._collector.shared):
-            print(f"[{self._title.strip('_/ ')}]\n" * bool(self._title) + str(result), flush=True)
+            title = ", ".join(filter(None, [self._title.strip("_/ "), when]))
+            print(f"[{title}]\n" * bool(title) + str(result), flush=True)
         if self._files and rank() == self._collector.writer:
             self._files.save(result)
             self._stored = result

@@ -31,7 +31,8 @@ class MammoBenchmark:
         engine: an engine to attach to at once.
         output_dir: where to write `predictions.csv`, `result.json` and `report.html` after each epoch.
         report: False leaves out `report.html`, until `write_report` is called.
-        prefix: put before each metric's name, to distinguish two benchmarks on one engine.
+        prefix: put before each metric's name exactly as it is given, to distinguish two benchmarks on one engine.
+            For example, `"val_"` gives `val_screening_auc`.
         verbose: whether to print the tables.
         **options: see `LoopOptions`.
 
@@ -127,7 +128,8 @@ class MammoBenchmark:
     def _finish(self, engine: Engine) -> None:
         with called_from(self._interface):
             self.result = result = self._listener.result(engine)
-            self._announcer.announce(result)  # first, since an unusable key metric must not cost the predictions
+            # First, since an unusable key metric must not cost the predictions.
+            self._announcer.announce(result, f"epoch {engine.state.epoch}")
         values = dict.fromkeys(self._names, (result.primary, result[result.primary])) | named_values(
             result, self.prefix
         )

@@ -54,7 +54,8 @@ class MammoCallback(Callback):
         output_dir: where to write `predictions.csv`, `result.json` and `report.html` after each validation or test.
             With several loaders, each has a folder `dataloader_idx_N` in it.
         report: False leaves out `report.html`.
-        prefix: put before each logged name, to distinguish two callbacks.
+        prefix: put before each logged name exactly as it is given, to distinguish two callbacks. For example,
+            `"val_"` gives `val_screening_auc`.
         verbose: whether to print the tables.
         **options: see `LoopOptions`.
 
@@ -141,9 +142,11 @@ class MammoCallback(Callback):
         if not self._running:
             return
         running, self._running, self.results = self._running, {}, []
+        stage = "test" if trainer.testing else "validation"
+        when = f"{stage}, epoch {trainer.current_epoch}" if trainer.state.fn == "fit" else stage
         for index, loader in running.items():
             self.results.append(result := loader.collector.result())
-            loader.announcer.announce(result)
+            loader.announcer.announce(result, when)
             for name, (measure_name, value) in named_values(result, self.prefix).items():
                 _check_monitors(trainer, name + self._suffixes[index], measure_name, value)
                 # Every rank has the same value, so their mean changes nothing. Without it, Lightning warns.

@@ -1,11 +1,14 @@
 """Add the benchmark to a bundle that nobody edits."""
 
+import inspect
+import sys
 from collections.abc import Iterator
 from typing import Any
 
+from ignite.engine import Engine
 from monai.bundle import ConfigWorkflow
 
-from monai_mammo.errors import InputError
+from monai_mammo.errors import InputError, unknown
 from monai_mammo.handlers.benchmark import MammoBenchmark
 
 PREFIX = "mammo_"
@@ -16,6 +19,21 @@ class BundleBenchmark(MammoBenchmark):
     """The benchmark that the flag or an overlay adds. Its messages spell each option as a `--mammo_` flag."""
 
     _interface = "bundle"
+
+    def attach(self, engine: Engine, name: str | None = None) -> None:
+        _check_flags()
+        super().attach(engine, name)
+
+
+def _check_flags() -> None:
+    """An overlay gets only the entries that it names, so a misspelt flag shows only on MONAI's command line."""
+    if getattr(sys.modules["__main__"], "__package__", None) != "monai.bundle":
+        return
+    known = [f"--{PREFIX}{name}" for name in inspect.signature(MammoBenchmark).parameters if name != "engine"]
+    for word in sys.argv[1:]:
+        flag = word[:2] + word[2:].partition("=")[0].replace("-", "_")
+        if flag.startswith(f"--{PREFIX}") and flag not in known:
+            raise unknown("option", flag, known)
 
 
 TARGET = f"{BundleBenchmark.__module__}.{BundleBenchmark.__name__}"

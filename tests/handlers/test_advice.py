@@ -3,11 +3,15 @@
 import ast
 import re
 import shlex
+import traceback
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from monai.bundle import create_workflow
-from monai.data import MetaTensor
+from monai.data import Dataset, MetaTensor
+from monai.transforms import LoadImaged
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
@@ -127,13 +131,19 @@ def test_ignored_cases_and_pixels_are_counted():
     assert f"{int(VOID.sum()):,}" in str(by_hand(MAPS, TRUTH.masked_fill(VOID, 255), ignore_label=[255, -1]))
 
 
-def test_a_mask_from_monais_reader_does_not_meet_an_image_from_ours():
-    def data(mask_meta):
-        image = MetaTensor(MAPS[0], meta={"transposed": False})
-        return [{"image": image, "label": MetaTensor(TRUTH[0], meta={"filename_or_obj": "a.png", **mask_meta})}]
+def test_a_mask_from_monais_reader_is_scored_only_if_it_lies_as_our_image_does(tmp_path):
+    path, pixels = str(tmp_path / "square.png"), np.zeros((32, 32), np.uint8)
+    pixels[2:8, 16:30] = 255
+    cv2.imwrite(path, pixels)
 
-    assert "Load both with LoadMammogramd" in first_error(data({}))
-    assert score(data({"transposed": False}))["jaccard"] == approx(mean_jaccard(MAPS[:1] >= 0, TRUTH[:1]))
+    def data(**reader):
+        stock = LoadImaged("label", "PILReader", ensure_channel_first=True, **reader)
+        return Dataset([{"image": path, "label": path}], [mm.LoadMammogramd("image"), stock])
+
+    assert score(data(reverse_indexing=False))["jaccard"] == 1
+    with pytest.raises((mm.InputError, RuntimeError)) as error:  # MONAI wraps a transform's error
+        score(data())
+    assert "Load both with LoadMammogramd" in "".join(traceback.format_exception(error.value))
 
 
 def test_the_same_file_name_in_two_folds_gives_two_ids():

@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import runpy
+import sys
 from importlib.resources import files
 
 import cv2
@@ -98,7 +100,8 @@ def test_a_flag_or_an_overlay_adds_the_tables_and_changes_nothing_else(task, tmp
     theirs, weights, draw = run_here(bundle)
     for overlays, options in [((), FLAG), ((OVERLAYS / "validate.json",), {})]:
         published, new_weights, new_draw = run_here(bundle, *overlays, **options)
-        assert capsys.readouterr().out.count("Yaqub et al.") == 3
+        printed = capsys.readouterr().out
+        assert printed.count("Yaqub et al.") == 3 and "[epoch 2]" in printed
         check_against_scikit_learn(bundle, task)
         assert (published["val_theirs"], new_draw) == (theirs["val_theirs"], draw)
         assert all(torch.equal(weights[name], new_weights[name]) for name in weights)
@@ -141,6 +144,19 @@ def test_an_overlay_obeys_the_flags_and_knows_every_option(tmp_path):
         [handler] = entries.pop("+initialize")
         assert entries == {f"mammo_{name}": None for name in options}
         assert {name: handler[name] for name in options} == {name: f"@mammo_{name}" for name in options}
+
+
+def test_an_overlay_refuses_a_misspelt_flag(tmp_path, monkeypatch, capsys):
+    def run(*flags):
+        files = str([small_config(tmp_path), str(OVERLAYS / "evaluator.json")])
+        monkeypatch.setattr(sys, "argv", ["", "run", "--config_file", files, *flags])
+        runpy.run_module("monai.bundle", run_name="__main__", alter_sys=True)
+
+    run("--mammo-prefix=val_", "--mammo_threshold", "0.9")
+    assert "[val, epoch 1]" in capsys.readouterr().out
+    with pytest.raises(RuntimeError) as error:  # MONAI wraps a component's error
+        run("--mammo_treshold", "0.9")
+    assert "Did you mean '--mammo_threshold'" in str(error.value.__cause__)
 
 
 def test_flags_reach_a_bundles_own_benchmark(tmp_path):

@@ -54,6 +54,37 @@ def test_a_batch_that_is_a_pair_and_a_step_that_returns_nothing():
         validate(module(lightning, lambda *_: torch.ones(())), loader, mm.MammoCallback())
 
 
+def test_predictions_under_the_names_of_the_labels_are_not_taken_for_labels():
+    scores, truth = torch.stack([LOGITS[:, 1], -LOGITS[:, 0]], 1), torch.stack([LABELS, LABELS.flip(0)], 1)
+    rows = [{"image": image, "left": left, "right": right} for image, (left, right) in zip(scores, truth)]
+
+    def step(_, batch):
+        return {"left": (batch["image"][:, 0] > 0).long(), "right": (batch["image"][:, 1] > 0).long()}
+
+    def auc(step, keys=("left", "right"), **options):
+        callback = mm.MammoCallback(pred_key=keys, label_key=keys, **options)
+        return validate(module(lightning, step), DataLoader(rows, batch_size=4), callback)["sanghvi2026_auc"]
+
+    assert auc(step, views=("L", "R")) == approx(reference(truth.flatten(), scores.flatten())["auc"])
+    assert auc(lambda _, batch: {"left": batch["image"][:, 0]}, "left") == approx(
+        reference(LABELS, scores[:, 0])["auc"]
+    )
+    for wrong, key in [
+        (lambda _, batch: {"other": batch["image"][:, 0] > 0}, "other"),
+        (lambda _, batch: batch.update(step(_, batch)) or dict(batch), "left"),
+    ]:
+        with pytest.raises(mm.InputError, match="names both the prediction and the truth"):
+            auc(wrong, key)
+
+
+def test_a_predicted_mask_under_the_name_of_the_true_one():
+    logits, truth = blobs()
+    loader = DataLoader([{"image": a, "mask": b} for a, b in zip(logits, truth)], batch_size=4)
+    model = module(lightning, lambda _, batch: {"mask": batch["image"] >= 0})
+    logged = validate(model, loader, mm.MammoCallback(pred_key="mask"))
+    assert logged["yaqub2023_jaccard"] == approx(mean_jaccard(logits >= 0, truth))
+
+
 def test_every_kind_of_model_on_its_own_loader(tmp_path):
     logits, truth = blobs()
     found, true = detections()
@@ -87,8 +118,10 @@ def test_checkpoints_and_early_stopping_follow_it_and_the_sanity_check_is_skippe
 
     trainer, model = fit("max")
     assert "epoch=1" in trainer.checkpoint_callback.best_model_path
-    assert capsys.readouterr().out.count("Yaqub et al.") == trainer.current_epoch == 3
+    printed = capsys.readouterr().out
+    assert printed.count("Yaqub et al.") == trainer.current_epoch == 3 and "[validation, epoch 2]" in printed
     trainer.test(model, DataLoader(items(-LOGITS, LABELS), batch_size=4), verbose=False)
+    assert "[test]" in capsys.readouterr().out
     assert {path.name for path in tmp_path.glob("*.csv")} == {"predictions.csv", "predictions.1.csv"}
     with pytest.raises(mm.InputError, match="worst epoch.*mode='max'"):
         fit("min")
