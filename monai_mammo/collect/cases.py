@@ -76,7 +76,10 @@ class CaseMaker:
         patches = self._loop.patch_pooling
         if "image_id" in ids and (from_files or allow_repeats) and not patches and isinstance(ids["image_id"][0], str):
             ids["image_id"] = np.asarray(number_repeats(ids["image_id"].tolist()), object)
-        table = id_table(view_ids(ids, rows, self._loop) if self._loop.views else ids, rows * self.per_row, name)
+        views = [view for view in self._loop.views if view]
+        breasts = bool(views) and not any(projection for _, projection in views)
+        ids = view_ids(ids, rows, self._loop) if views else ids
+        table = id_table(ids, rows * self.per_row, name, unit="breast" if breasts else "image")
         if "image_id" in table and not (patches or from_files or allow_repeats):
             try:
                 table.check_unique("image_id")

@@ -14,6 +14,7 @@ import torch
 
 from monai_mammo.collect.answers import PERCENT_LIKE, Reading
 from monai_mammo.collect.pixels import (
+    PIECE_BYTES,
     Marks,
     MaskRule,
     Number,
@@ -29,8 +30,6 @@ from monai_mammo.collect.pixels import (
 from monai_mammo.errors import InputError, option
 from monai_mammo.evaluation.scores import are_probabilities
 
-# Small enough that a piece stays in the processor's cache for every pass after the first.
-PIECE_BYTES = 1 << 20
 PIECES_PER_THREAD, MOST_THREADS = 8, 4
 # Cubic resampling pushes probabilities this far past 0 and 1.
 OVERSHOOT = 0.3

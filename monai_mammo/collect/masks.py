@@ -25,7 +25,7 @@ from monai_mammo.collect.mask_counts import (
 )
 from monai_mammo.collect.options import LoopSettings
 from monai_mammo.collect.origins import Origin
-from monai_mammo.collect.pixels import MaskRule, Pixels, is_bool, not_a_mask, on_scale, widen
+from monai_mammo.collect.pixels import MaskRule, Pixels, is_bool, narrow, not_a_mask, on_scale, widen
 from monai_mammo.collect.rows import Columns
 from monai_mammo.errors import InputError, MammoWarning, option
 from monai_mammo.evaluation.cases import Part
@@ -118,7 +118,12 @@ class MaskReader:
         size, reading = prod(shape), Reading.of(origin, with_scores=False)
         if is_bool(pred) and not reading.decision:
             reading = Reading(decision="threshold")
-        mask = scores = Map(pred.reshape(-1, size), reading)
+        pred, truth = pred.reshape(-1, size), truth.reshape(-1, size)
+        if self.measures_boundaries and not (self.rule.ignored or self.rule.classes):
+            # The overlap and the boundaries both read every pixel, so convert them once.
+            truth = narrow(truth)
+            pred = narrow(pred) if reading.decision or (len(pred) == 1 and not reading.scale) else pred
+        mask = scores = Map(pred, reading)
         if earlier is not None and not prod(earlier.shape) % size:
             classes = earlier.shape[-1]
             pixels = earlier.reshape(-1, size) if classes == 1 else earlier.reshape(-1, classes).T
@@ -129,7 +134,7 @@ class MaskReader:
                 )
             if self._own_threshold and origin.decision:
                 mask = scores
-        return Image(mask, scores, truth.reshape(-1, size), shape)
+        return Image(mask, scores, truth, shape)
 
     def count(self, image: Image) -> list:
         """The counts of its pieces, which may still be on the device."""

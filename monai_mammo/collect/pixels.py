@@ -23,6 +23,8 @@ from monai_mammo.evaluation.settings import Activation
 Pixels = Any  # an array or a tensor; the type checker cannot follow operators on a union of the two
 Number = Any  # a Python number for an array, and a tensor without axes for a tensor
 WHITE = 255
+# Small enough that a piece of a mask stays in the processor's cache for every pass after the first.
+PIECE_BYTES = 1 << 20
 HALF_ONE = np.float16(1).view(np.uint16)
 
 
@@ -108,13 +110,18 @@ def narrow(mask: Pixels) -> Pixels:
     if not isinstance(mask, np.ndarray) or mask.dtype.kind == "b":
         return mask
     half = mask.dtype.char == "e"  # NumPy is slow at float16, so its bits are compared
-    if mask.item(0) in (0, 1):
-        values = mask.view(np.uint16) if half else mask
-        if not (marked := _count_not_zero(values)):
-            return np.zeros(mask.shape, bool)
-        if np.count_nonzero(ones := values == (HALF_ONE if half else 1)) == marked:
-            return ones
-    return widen(mask) if half else mask
+    ones = _ones(mask.view(np.uint16) if half else mask, HALF_ONE if half else 1) if mask.item(0) in (0, 1) else None
+    return ones if ones is not None else widen(mask) if half else mask
+
+
+def _ones(values: np.ndarray, one: Number) -> np.ndarray | None:
+    """Where the values are `one`, if all the others are 0."""
+    ones, step = np.zeros(values.shape, bool), PIECE_BYTES // values.itemsize
+    for at in range(0, values.shape[1], step):
+        piece, found = values[:, at : at + step], ones[:, at : at + step]
+        if (marked := _count_not_zero(piece)) and np.count_nonzero(np.equal(piece, one, out=found)) != marked:
+            return None
+    return ones
 
 
 def any_of(mask: Pixels, values: Iterable[float]) -> Pixels:

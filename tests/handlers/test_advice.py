@@ -140,9 +140,9 @@ def test_a_mask_from_monais_reader_is_scored_only_if_it_lies_as_our_image_does(t
         stock = LoadImaged("label", "PILReader", ensure_channel_first=True, **reader)
         return Dataset([{"image": path, "label": path}], [mm.LoadMammogramd("image"), stock])
 
-    assert score(data(reverse_indexing=False))["jaccard"] == 1
+    assert score(list(data(reverse_indexing=False)))["jaccard"] == 1
     with pytest.raises((mm.InputError, RuntimeError)) as error:  # MONAI wraps a transform's error
-        score(data())
+        list(data())
     assert "Load both with LoadMammogramd" in "".join(traceback.format_exception(error.value))
 
 

@@ -211,7 +211,7 @@ def test_several_heads_side_by_side(capsys):
     )
     assert published["sanghvi2026_auc"] == approx(metrics.roc_auc_score(cancer, FOUR[:, 3]))
     assert published["density_kappa_quadratic"] == published["second_birads_kappa_quadratic"] == approx(KAPPA)
-    assert "[second]" in capsys.readouterr().out
+    assert "[second, epoch 1]" in capsys.readouterr().out
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -261,3 +261,11 @@ def test_every_option_is_in_the_signature_and_the_docstring(name):
     for parameter in parameters.values():
         assert parameter.kind != parameter.VAR_KEYWORD and parameter.annotation is not parameter.empty
         assert f"    {parameter.name}: " in public.__doc__
+
+
+def test_rows_that_are_breasts_are_called_breasts():
+    def printed(outputs, views):
+        return str(by_hand(outputs, BREASTS, views=views))
+
+    assert f"Cases: {BREASTS.numel()} breasts" in printed(PER_VIEW[:, :2], ("L", "R"))
+    assert f"Cases: {2 * BREASTS.numel()} images" in printed(PER_VIEW, VIEWS)
