@@ -16,13 +16,16 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import monai_mammo as mm
-from benchmarks.timing import Row, race
+from benchmarks import timing
+from benchmarks.timing import Row
 from monai_mammo.cli import main
 from monai_mammo.report.plot import SAVING
 
 MODELS = ["a", "b", "c"]
 RESAMPLES = 500  # for both sides; with the usual 2,000, the scripts would take minutes
 PLACES = np.linspace(0, 1, 101)
+
+race = partial(timing.race, seconds=0.4)  # so that a script which takes seconds runs only once
 
 Curve = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 

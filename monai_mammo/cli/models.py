@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,28 +10,38 @@ from monai_mammo.cli import options
 from monai_mammo.errors import InputError
 from monai_mammo.evaluation.runs import default_names
 
-PER_MODEL = ("score", "detections")
+PER_MODEL = ("score", "threshold", "threshold_from", "detections")
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "To give each model its own threshold, repeat --threshold in the order of the models, or repeat "
+        "--threshold-from, as in --threshold-from A=a_val.csv --threshold-from B=b_val.csv."
+    )
     add = parser.add_argument
     add(
         "files",
         nargs="+",
         metavar="FILE",
-        help="one model's predictions, as FILE, MODEL=FILE or MODEL@TEST_SET=FILE. The files that a quoted pattern "
-        "matches, or that have one name, are the seeds or folds of one model",
+        help="one model's predictions, as FILE, MODEL=FILE or MODEL@TEST_SET=FILE. For several seeds or folds of "
+        "one model, repeat its name (A=s0.csv A=s1.csv), or use * inside quotes ('A=s*.csv')",
     )
-    add("--models", action="extend", type=options.words, help="each model's score column in a wide table, or 'AI_*'")
-    add("--runs", metavar="COLUMN", help="the column that distinguishes the seeds or folds in one table")
+    add(
+        "--models",
+        action="extend",
+        type=options.words,
+        help="in a file with one score column per model, those columns, as in a,b or 'AI_*'",
+    )
+    add("--runs", metavar="COLUMN", help="the column with the seed or fold; a file without it is one run")
     add("--names", type=options.words, help="what to call the models, with commas between")
     options.add_shared(parser, PER_MODEL)
+    options.add_validation(parser, PER_MODEL)
     options.add_boxes(parser, PER_MODEL)
 
 
-def predictions(args: argparse.Namespace) -> dict[str, dict[str, list[Path]]]:
+def predictions(files: Sequence[str]) -> dict[str, dict[str, list[Path]]]:
     """The files by model and test set."""
-    words = [("", "", word) if os.path.exists(word) or "=" not in word else word.partition("=") for word in args.files]
+    words = [("", "", word) if os.path.exists(word) or "=" not in word else word.partition("=") for word in files]
     unnamed = iter(default_names([pattern for name, _, pattern in words if not name]))
     found: dict = {}
     for name, _, pattern in words:
@@ -51,4 +62,9 @@ def run_options(args: argparse.Namespace) -> dict[str, Any]:
         else:
             columns["score"] = scores[0]
     given = {"names": args.names, "models": models, "runs": args.runs, "protocol": args.protocol, "columns": columns}
+    given |= {
+        "threshold_from": args.threshold_from and predictions(args.threshold_from),
+        "rule": args.rule,
+        "target": args.target,
+    }
     return given | options.boxes(args) | options.layout(args) | options.scoring(args)

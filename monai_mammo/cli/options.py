@@ -16,6 +16,7 @@ from monai_mammo.evaluation.from_table.roles import ROLES, TABLE_SPECIFIC
 from monai_mammo.evaluation.kinds.boxes import HITS
 from monai_mammo.evaluation.protocols import shipped_names
 from monai_mammo.evaluation.settings import ACTIVATIONS, CHECKS, DEFAULT_RESAMPLES, INTERVALS, LEVELS, POOLINGS
+from monai_mammo.evaluation.thresholds import RULES
 from monai_mammo.files import check_replaceable, check_writable
 
 FORMATS = ("text", "json", "markdown", "latex", "csv")
@@ -38,7 +39,7 @@ class _Once(argparse.Action):
         self, parser: argparse.ArgumentParser, found: argparse.Namespace, value: object, flag: str | None = None
     ) -> None:
         if getattr(found, self.dest) is not None:
-            parser.error(f"{flag} is given twice. Give it once; only compare takes one for each model.")
+            parser.error(f"{flag} is given twice. Give it once; only compare, table and plot take one for each model.")
         setattr(found, self.dest, value)
 
 
@@ -87,6 +88,14 @@ def add_shared(parser: argparse.ArgumentParser, several: Collection[str] = ()) -
     add("--channel", type=int, help="which head of the list in each cell to score")
     add("--patch-pooling", choices=POOLINGS, help="rows with one image id are patches; how to pool their scores")
     add_columns(parser, COMMON_ROLES, several, (*ROLES, *TABLE_SPECIFIC))
+
+
+def add_validation(parser: argparse.ArgumentParser, several: Collection[str] = ()) -> None:
+    add = parser.add_argument_group("a threshold from validation predictions").add_argument
+    action = _action("threshold_from", several)
+    add("--threshold-from", metavar="FILE", action=action, help="the validation predictions, with the same columns")
+    add("--rule", choices=RULES, help="what the threshold is chosen for; f1 by default")
+    add("--target", type=float, help="the least sensitivity or specificity, as a fraction")
 
 
 def add_boxes(parser: argparse.ArgumentParser, several: Collection[str] = ()) -> None:

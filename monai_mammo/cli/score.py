@@ -8,16 +8,13 @@ from monai_mammo.evaluation.from_table.api import evaluate
 from monai_mammo.evaluation.from_table.roles import TABLE_ROLES
 from monai_mammo.evaluation.protocols import make_plan
 from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES
-from monai_mammo.evaluation.thresholds import RULES, choose_threshold
+from monai_mammo.evaluation.thresholds import choose_threshold
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="CSV, xlsx or Parquet; several folds are pooled")
     options.add_shared(parser)
-    add = parser.add_argument_group("a threshold from validation predictions").add_argument
-    add("--threshold-from", metavar="FILE", help="the validation predictions, with the same columns")
-    add("--rule", choices=RULES, help="what the threshold is chosen for; f1 by default")
-    add("--target", type=float, help="the least sensitivity or specificity, as a fraction")
+    options.add_validation(parser)
     options.add_boxes(parser)
     options.add_output(parser)
 

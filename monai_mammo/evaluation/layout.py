@@ -74,6 +74,11 @@ def resampled_unit(pooled: PooledCases) -> str:
     return CLUSTER_IDS.get(pooled.cluster_id or "", pooled.ids.unit)
 
 
+def case_noun(pooled: PooledCases) -> str:
+    """What one case is. Without pooling, it is what one row is."""
+    return pooled.ids.unit if pooled.settings.level == "image" else pooled.settings.level
+
+
 def case_sentence(group: Group) -> str:
     """How many cases there are, and what one case is."""
     counts, settings, unit = group.counts, group.settings, group.pooled.ids.unit

@@ -1,4 +1,4 @@
-"""Paired tests of models against a reference, where each model can be one run, several seeds or several folds."""
+"""Paired tests of models that can each be one run, several seeds or several folds, and the interval of a mean."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,9 +8,10 @@ import numpy as np
 from monai_mammo.errors import InputError, option
 from monai_mammo.evaluation.comparison import paired_test
 from monai_mammo.evaluation.groups import Group
+from monai_mammo.evaluation.kinds.base import Resamples
 from monai_mammo.evaluation.pairing import align, check_paired
 from monai_mammo.evaluation.pooled import PooledCases
-from monai_mammo.evaluation.resampling import offers_for, resample_measures
+from monai_mammo.evaluation.resampling import Estimate, offers_for, resample_measures, with_interval
 from monai_mammo.evaluation.run_cases import ScoredRun
 from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES
 from monai_mammo.stats.intervals import wald_test
@@ -55,6 +56,25 @@ def _same_cases(first: Group, second: Group) -> bool:
 
 def _values(runs: Sequence[Group], name: str) -> np.ndarray:
     return np.array([run[name] if run.estimates[name].defined else np.nan for run in runs])
+
+
+def seed_means(runs: Sequence[Group]) -> dict[str, Estimate]:
+    """For seeds, each measure's mean with its interval from shared resamples. Nothing for folds or one run."""
+    if len(runs) == 1 or not runs[0].settings.bootstrap:
+        return {}
+    try:
+        cases = _paired(runs)
+    except InputError:
+        return {}
+    names, found = list(runs[0].estimates), {}
+    resamples = resample_measures(cases, names)
+    for name in names:
+        values, centres, clusters, jackknives = zip(*(each[name] for each in resamples))
+        jackknife = None if jackknives[0] is None else np.mean(jackknives, axis=0)
+        mean = Resamples(np.mean(values, axis=0), float(np.mean(centres)), float(np.mean(clusters)), jackknife)
+        value = float(_values(runs, name).mean())
+        found[name] = with_interval(runs[0].measure(name), Estimate(value, not np.isnan(value)), mean, cases[0])
+    return found
 
 
 def _over_seeds(model: Sequence[Group], reference: Sequence[Group]) -> Iterator[tuple[str, float]]:
@@ -107,6 +127,18 @@ def _single_runs(reference: ScoredRun, others: Mapping[str, ScoredRun]) -> Itera
                 (model, name),
                 paired_test(offer, difference, base[name], own[name], cases[0].settings.interval).p_value,
             )
+
+
+def name_of_test(model: Sequence[Group], reference: Sequence[Group]) -> str:
+    """Which test `p_values` uses for these runs, for a methods paragraph."""
+    if len(model) == len(reference) == 1:
+        return "a two-sided paired test on the same resamples"
+    if _count_folds(reference) > 1:
+        return "a two-sided paired t test over the folds, with Nadeau and Bengio's correction"
+    return (
+        "a two-sided t test with Satterthwaite's degrees of freedom, whose variance is that of the paired resamples "
+        "plus that of the mean over the runs"
+    )
 
 
 def p_values(models: Mapping[str, Sequence[ScoredRun]], reference: str) -> dict[tuple[str, str], float]:

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from monai_mammo.errors import InputError, column_option, option, unknown
 from monai_mammo.evaluation import selection
-from monai_mammo.evaluation.from_table.api import EvaluateOptions
 from monai_mammo.evaluation.from_table.matching import box_sources
 from monai_mammo.evaluation.from_table.model import TableOptions, read_models, split_options
 from monai_mammo.evaluation.from_table.roles import Columns
@@ -18,18 +17,27 @@ from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.protocols import Plan, Protocol, Protocols, make_plan
 from monai_mammo.evaluation.resampling import Estimate, offers_for, point_estimate, resample_measures, with_interval
 from monai_mammo.evaluation.result import Result
-from monai_mammo.evaluation.runs import ListingOptions, Run
-from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES, Settings, checked
+from monai_mammo.evaluation.run_thresholds import Thresholds, run_thresholds
+from monai_mammo.evaluation.runs import ListingOptions, Models, Run, list_runs
+from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES, Settings, SharedOptions, checked
+from monai_mammo.evaluation.thresholds import Rule, threshold_of
 from monai_mammo.tables import TableSource, read_table
 
-# The settings that can still be changed once the cases have been read.
-LATE_SETTINGS = ("threshold", "level", "pooling", "bootstrap", "interval", "seed", "by")
+THRESHOLD_OPTIONS = ("threshold", "threshold_from", "rule", "target")
+# The other settings that can still be changed once the cases have been read.
+LATE_SETTINGS = ("level", "pooling", "bootstrap", "interval", "seed", "by")
 
 
-class RunOptions(ListingOptions, EvaluateOptions, total=False):
+class RunOptions(ListingOptions, TableOptions, SharedOptions, total=False):
     """The options for reading and scoring several models.
 
     Attributes:
+        threshold: a case is positive at or above this probability. Give one for all the models, or a list or a
+            dictionary with one for each. There, a model with several runs can have a list with one for each run.
+        threshold_from: the models' validation predictions, given like the test predictions. Each run gets its own
+            threshold from them. The models are matched by name, or in their order if no name is the same.
+        rule: what those thresholds are chosen for, as for `choose_threshold`. By default `"f1"`.
+        target: as for `choose_threshold`.
         protocol: as for `evaluate`.
         columns: as for `evaluate`.
         lesions: as for `evaluate`.
@@ -37,6 +45,10 @@ class RunOptions(ListingOptions, EvaluateOptions, total=False):
         iou: as for `evaluate`.
     """
 
+    threshold: Thresholds | None
+    threshold_from: Models | None
+    rule: Rule | None
+    target: float | None
     protocol: Protocols
     columns: Columns | None
     lesions: TableSource | None
@@ -59,13 +71,14 @@ class RunCases(NamedTuple):
     measures: Sequence[str]
     known: Mapping[str, Estimate]  # what a result had computed already, under the same settings
 
-    def scored(self, names: Sequence[str]) -> ScoredRun:
-        """These measures, with intervals unless the settings have no resamples."""
+    def scored(self, names: Sequence[str], intervals: bool = True) -> ScoredRun:
+        """These measures. Intervals also need resamples in the settings."""
         pooled, found = self.pooled, dict(self.known)
         offers = offers_for([name for name in names if name not in found], pooled)
         for name in set(names) - {*found, *offers}:
             raise selection.lacking_error(pooled, name)
-        resamples = resample_measures([pooled], list(offers))[0] if offers and pooled.settings.bootstrap else {}
+        resampled = intervals and offers and pooled.settings.bootstrap
+        resamples = resample_measures([pooled], list(offers))[0] if resampled else {}
         for name, offer in offers.items():
             value = point_estimate(pooled, offer)
             found[name] = with_interval(offer.measure, value, resamples[name], pooled) if resamples else value
@@ -105,7 +118,7 @@ def _in_memory(source: object) -> bool:
 
 
 def _from_tables(
-    runs: Sequence[Run], plan: Plan, settings: Settings, layout: TableOptions, options: RunOptions
+    runs: Sequence[Run], plan: Plan, settings: Sequence[Settings], layout: TableOptions, options: RunOptions
 ) -> Iterator[RunCases]:
     columns, iou = options.get("columns") or {}, options.get("iou")
     if isinstance(columns, Mapping) and isinstance(scores := columns.get("score"), list | tuple):
@@ -119,8 +132,8 @@ def _from_tables(
     # Messages call a table that is no file by its model's name.
     sources = [read_table(run.source, name=run.name) if _in_memory(run.source) else run.source for run in runs]
     read = read_models(sources, plan, own, layout, boxes)
-    for run, model in zip(runs, read):
-        pooled, protocols = selection.select(model.cases(settings), settings, plan.protocols, plan)
+    for run, model, scoring in zip(runs, read, settings):
+        pooled, protocols = selection.select(model.cases(scoring), scoring, plan.protocols, plan)
         if not protocols:
             raise selection.lacking_error(pooled, plan.protocols[0].primary)
         yield RunCases(run, pooled, _measures(pooled, protocols, plan.by_default), {})
@@ -130,33 +143,75 @@ def _with_subgroups(whole: RunCases) -> Iterator[RunCases]:
     """The run, and then each of its subgroups as a further test set."""
     by, run = whole.pooled.settings.by, whole.run
     plain = whole.with_settings(by=())
-    yield plain._replace(run=run._replace(test_set=run.test_set or "All")) if by else plain
+    yield (
+        plain._replace(run=run._replace(test_set=run.test_set or "All", within=(run.test_set, "All"))) if by else plain
+    )
     for column in by:
         for value, rows in subgroup_rows(plain.pooled.ids, column):
             name = ", ".join(filter(None, [run.test_set, f"{column} {value}"]))
-            yield RunCases(run._replace(test_set=name), plain.pooled.take(rows), whole.measures, {})
+            part = run._replace(test_set=name, within=(run.test_set, f"{column} {value}"))
+            yield RunCases(part, plain.pooled.take(rows), whole.measures, {})
+
+
+def sets_threshold(options: RunOptions) -> bool:
+    return options.get("threshold") is not None or options.get("threshold_from") is not None
+
+
+def _chosen(runs: Sequence[Run], validation: Models, options: RunOptions) -> Thresholds:
+    """The threshold of each run of each model, from its validation predictions."""
+    unused = (*THRESHOLD_OPTIONS, "names", "by", "measures", "detections", "lesions")
+    own = cast(RunOptions, {name: value for name, value in options.items() if name not in unused})
+    read = read_runs(list_runs([validation], own), own | {"by": ()})
+    rule, target = options.get("rule") or "f1", options.get("target")
+    found = {model: [threshold_of(run.pooled, rule, target) for run in each] for (model, _), each in read.items()}
+    if len(found) < len(read):
+        raise InputError(f"{option('threshold_from')} has several sets of cases for one model. Give each model one.")
+    models = list(dict.fromkeys(run.model for run in runs))
+    in_order = len(found) == len(models) and found.keys().isdisjoint(models)
+    return dict(zip(models, found.values())) if in_order else found
+
+
+def _thresholds(runs: Sequence[Run], options: RunOptions) -> list[dict[str, Any]]:
+    """For each run, the setting of its threshold if it has one."""
+    given, name = options.get("threshold"), "threshold"
+    if (validation := options.get("threshold_from")) is not None:
+        if given is not None:
+            raise InputError(f"{option(name)} and {option('threshold_from')} both set the threshold. Give one of them.")
+        given, name = _chosen(runs, validation, options), "threshold_from"
+    elif options.get("rule") or options.get("target") is not None:
+        raise InputError(
+            f"{option('rule')} and {option('target')} choose a threshold on validation predictions. "
+            f"Add {option('threshold_from')}."
+        )
+    cuts = [None] * len(runs) if given is None or not runs else run_thresholds(runs, given, name)
+    return [checked({"threshold": cut}) for cut in cuts]
 
 
 def read_runs(runs: Sequence[Run], options: RunOptions) -> dict[tuple[str, str], list[RunCases]]:
     """The runs' cases, by model and test set. There are 2,000 resamples by default."""
     for name in options.keys() - RunOptions.__annotations__.keys():
         raise unknown("option", name, RunOptions.__annotations__)
-    shared = {name: value for name, value in options.items() if name in EvaluateOptions.__annotations__}
-    layout, scoring = split_options(cast(EvaluateOptions, shared))
+    known = TableOptions.__annotations__ | SharedOptions.__annotations__
+    layout, scoring = split_options(
+        cast(TableOptions, {name: value for name, value in options.items() if name in known})
+    )
     plan = make_plan(options.get("protocol"), **scoring)
     if len(plan.steps) > 1:
         raise InputError("these protocols score the cases in different ways. Use one at a time.")
     given = {**plan.protocols[0].options, **checked(scoring)}
     settings = replace(plan.settings, bootstrap=given.get("bootstrap", DEFAULT_RESAMPLES))
     tables = [run for run in runs if run.is_table]
-    for name in () if tables else options.keys() - {*LATE_SETTINGS, "names", "protocol", "measures", "hit"}:
+    for name in (
+        () if tables else options.keys() - {*LATE_SETTINGS, *THRESHOLD_OPTIONS, "names", "protocol", "measures", "hit"}
+    ):
         if options.get(name) not in (None, {}) and options.get(name) is not False:
             raise InputError(f"{option(name)} is for reading tables, but these are results. Give it to evaluate.")
-    read = _from_tables(tables, plan, settings, layout, options)
-    late = {name: value for name, value in given.items() if name in LATE_SETTINGS}
+    cuts = _thresholds(runs, options)
+    own = [replace(settings, **cut) for run, cut in zip(runs, cuts) if run.is_table]
+    read = _from_tables(tables, plan, own, layout, options)
+    late = {name: value for name, value in given.items() if name in ("threshold", *LATE_SETTINGS)}
     found: dict[tuple[str, str], list[RunCases]] = {}
-    for run in runs:
-        for each in _with_subgroups(next(read) if run.is_table else _from_result(run, plan, late)):
+    for run, cut in zip(runs, cuts):
+        for each in _with_subgroups(next(read) if run.is_table else _from_result(run, plan, late | cut)):
             found.setdefault((each.run.model, each.run.test_set), []).append(each)
-    # The spread of several runs takes the place of their intervals.
-    return {key: own if len(own) == 1 else [r.with_settings(bootstrap=0) for r in own] for key, own in found.items()}
+    return found

@@ -35,7 +35,8 @@ class ListingOptions(TypedDict, total=False):
         names: what to call the models. By default their keys, files or columns name them.
         models: in a table with one score column per model, those columns. `*` stands for any text, as in `"AI_*"`.
             Several such tables are several test sets.
-        runs: in a table that holds several seeds or folds, the column that distinguishes them.
+        runs: in a table that holds several seeds or folds, the column that distinguishes them. A table without that
+            column is one run.
         detections: as for `evaluate`; or a list or a dictionary of such tables, with one for each model.
     """
 
@@ -53,6 +54,7 @@ class Run(NamedTuple):
     source: Source
     score_column: str | None = None
     detections: TableSource | None = None
+    within: tuple[str, str] | None = None  # where there are subgroups: the whole test set, and the subgroup
 
     @property
     def name(self) -> str:
@@ -156,9 +158,19 @@ def column_runs(run: Run, patterns: str | Sequence[str], name: str) -> Iterator[
         yield Run(column, run.test_set, table, column)
 
 
-def _split(run: Run, column: str) -> Iterator[Run]:
-    table = _table(run, [column], "runs")
-    return (run._replace(source=table.take(rows)) for _, rows in subgroup_rows(table, column))
+def _split(runs: Sequence[Run], column: str) -> Iterator[Run]:
+    """The runs in each table that has this column. At least one must have it."""
+    refusals = []
+    for run in runs:
+        try:
+            table = _table(run, [column], "runs")
+        except InputError as error:  # any other fault of the table is reported when it is scored
+            refusals.append(error)
+            yield run
+        else:
+            yield from (run._replace(source=table.take(rows)) for _, rows in subgroup_rows(table, column))
+    if refusals and len(refusals) == len(runs):
+        raise refusals[0]
 
 
 def _with_detections(runs: list[Run], detections: Models) -> list[Run]:
@@ -189,7 +201,7 @@ def list_runs(given: Sequence[Models], options: ListingOptions) -> list[Run]:
         tables = [run._replace(test_set=run.test_set or run.model * (len(named) > 1)) for run in found]
         found = [each for run in tables for each in column_runs(run, models, "models")]
     if (runs := options.get("runs")) is not None:
-        found = [each for run in found for each in _split(run, runs)]
+        found = list(_split(found, runs))
     if (detections := options.get("detections")) is not None:
         found = _with_detections(found, detections)
     if not 0 < len(found) <= MAX_RUNS:

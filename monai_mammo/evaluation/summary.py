@@ -1,35 +1,34 @@
 """Several models on several test sets, over seeds and folds, in one table."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import nan
 
 import numpy as np
 from typing_extensions import Unpack
 
 from monai_mammo.errors import InputError, MammoWarning, unknown
-from monai_mammo.evaluation import layout
+from monai_mammo.evaluation import study_notes
 from monai_mammo.evaluation.from_table.api import FrocCurve
 from monai_mammo.evaluation.groups import Group
-from monai_mammo.evaluation.paired_runs import p_values
-from monai_mammo.evaluation.result_warnings import result_warnings
-from monai_mammo.evaluation.run_cases import RunOptions, ScoredRun, read_runs
+from monai_mammo.evaluation.paired_runs import name_of_test, p_values, seed_means
+from monai_mammo.evaluation.resampling import Estimate
+from monai_mammo.evaluation.run_cases import RunOptions, ScoredRun, read_runs, sets_threshold
 from monai_mammo.evaluation.runs import Models, list_runs
+from monai_mammo.evaluation.settings import checked
 from monai_mammo.evaluation.signatures import expand_options
+from monai_mammo.evaluation.study_notes import Key
 from monai_mammo.evaluation.study_table import StudyCell, StudyTable
 from monai_mammo.evaluation.wording import series
 from monai_mammo.stats.intervals import holm
 
-Key = tuple[str, str]  # a model and a test set
 
-
-def _cell(key: Key, groups: Sequence[Group], name: str) -> StudyCell:
-    found = [group.estimates[name] for group in groups]
-    values = tuple(each.value if each.defined else nan for each in found)
-    if len(values) == 1:
-        return StudyCell(*key, name, values[0], found[0].interval, None, values)
-    with np.errstate(invalid="ignore"):  # a user's measure can be infinite
-        return StudyCell(*key, name, float(np.mean(values)), None, float(np.std(values, ddof=1)), values)
+def _cell(key: Key, runs: Sequence[Group], name: str, mean: Estimate | None) -> StudyCell:
+    values = tuple(run[name] if run.estimates[name].defined else nan for run in runs)
+    if len(runs) == 1:
+        return StudyCell(*key, name, values[0], runs[0].estimates[name].interval, None, values)
+    interval = mean.interval if mean else None
+    return StudyCell(*key, name, float(np.mean(values)), interval, float(np.std(values, ddof=1)), values)
 
 
 def _with_tests(cells: list[StudyCell], scored: Mapping[Key, Sequence[ScoredRun]], reference: str) -> list[StudyCell]:
@@ -46,37 +45,15 @@ def _with_tests(cells: list[StudyCell], scored: Mapping[Key, Sequence[ScoredRun]
     return list(found.values())
 
 
-def _by_whom(said: Mapping[Key, Sequence[str]]) -> Iterator[str]:
-    """Each sentence once, led by the test sets or the models that it is about unless that is all of them."""
-    for text in dict.fromkeys(text for texts in said.values() for text in texts):
-        keys = [key for key, texts in said.items() if text in texts]
-        who = [" on ".join(filter(None, key)) for key in keys]
-        for part in 0, 1:
-            names = dict.fromkeys(key[part] for key in keys)
-            if len(keys) == sum(key[part] in names for key in said):
-                who = list(names)
-        yield text if len(keys) == len(said) else f"[{'; '.join(who)}] {text}"
-
-
-def _facts(runs: Sequence[Group], wide: bool) -> list[str]:
-    """The cases first, and then how they were read. For several runs, what holds for them all."""
-    each = [[*layout.facts(run), *run.pooled.notes] for run in runs]
-    # Each model's 2x2 table would bury the rest. In a wide table, a model's name says which column was used.
-    left_out = ("Counts:", "Columns:") if wide else ("Counts:",)
-    shared = [fact for fact in each[0] if all(fact in own for own in each) and not fact.startswith(left_out)]
-    if len(runs) > 1 and layout.case_sentence(runs[0]) not in shared:
-        sizes = [len(run.pooled.ids) for run in runs]
-        shared.insert(0, f"Cases: they differ between the runs, which have {min(sizes):,} to {max(sizes):,} images.")
-    return shared
-
-
-def _warnings(scored: Mapping[Key, Sequence[Group]]) -> Iterator[str]:
-    yield from _by_whom({key: [text for run in runs for text in result_warnings(run)] for key, runs in scored.items()})
-    for test_set in dict.fromkeys(test_set for _, test_set in scored):
-        single = [runs[0] for (_, own), runs in scored.items() if own == test_set and len(runs) == 1]
-        if len({(run.counts.get("cases", run.counts["images"]), run.counts.get("positives")) for run in single}) > 1:
-            where = f" of {test_set}" if test_set else ""
-            yield f"the models were scored on different cases{where}, so their values cannot be compared directly."
+def _methods(
+    scored: Mapping[Key, Sequence[Group]], cells: Sequence[StudyCell], reference: str | None, by: Sequence[str]
+) -> str:
+    tests = {
+        key: f"The difference from {reference} was tested with {name_of_test(runs, scored[reference, key[1]])}."
+        for key, runs in scored.items()
+        if reference is not None and key[0] != reference and (reference, key[1]) in scored
+    }
+    return study_notes.paragraph(scored, cells, tests, by)
 
 
 def _labels(scored: Mapping[Key, Sequence[Group]], names: Sequence[str]) -> dict[str, str]:
@@ -99,7 +76,8 @@ def summarize(
     """Put models against test sets in one table, with cells like `0.881 (0.832–0.918)`.
 
     Several seeds or folds of one model are scored one by one, and give a mean and a standard deviation. They are never
-    pooled. By default the table shows the AUC, or the main measure of a model that is no binary classifier.
+    pooled. The mean of seeds also gets an interval. By default the table shows the AUC, and with a threshold also the
+    sensitivity and the specificity. For detection, segmentation or more than two classes, it shows the main measure.
 
     Args:
         *predictions: the models. Each is a table as for `evaluate`, a `Result`, or a loop's output folder. A dictionary
@@ -112,13 +90,13 @@ def summarize(
         label: the name by which LaTeX refers to the table, such as `"tab:results"`.
 
     Returns:
-        The table. It prints as text, and has `to_markdown`, `to_csv` and `to_latex`.
+        The table. It prints as text, and has `to_markdown`, `to_csv`, `to_latex` and a `methods` paragraph.
 
     Example:
         >>> import monai_mammo as mm
         >>> good = {"label": [0, 0, 1, 1], "score": [0.1, 0.2, 0.7, 0.9]}
         >>> fair = {"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]}
-        >>> table = mm.summarize({"ours": [good, fair], "theirs": fair})
+        >>> table = mm.summarize({"ours": [good, fair], "theirs": fair}, bootstrap=0)
         >>> table.cell("ours").text(), table.cell("theirs").value
         ('0.875 ± 0.177', 0.75)
     """
@@ -129,14 +107,33 @@ def summarize(
         raise unknown("reference model", reference, models)
     read = read_runs(runs, options)
     names = list(dict.fromkeys(name for own in read.values() for run in own for name in run.measures))
-    scored = {key: [run.scored(names) for run in own] for key, own in read.items()}
-    cells = [_cell(key, own, name) for key, own in scored.items() for name in names]
+    chosen = options.get("measures") or options.get("protocol")
+    if names == ["auc"] and sets_threshold(options) and not chosen:
+        names += ["sensitivity", "specificity"]
+    scored = {key: [run.scored(names, len(own) == 1) for run in own] for key, own in read.items()}
+    labels = _labels(scored, names)
+    with np.errstate(invalid="ignore"):  # a user's measure can be infinite
+        means = {key: seed_means(own) for key, own in scored.items()}
+        cells = [_cell(key, own, name, means[key].get(name)) for key, own in scored.items() for name in names]
     if reference is not None:
         cells = _with_tests(cells, scored, reference := str(reference))
-    doubts = list(_warnings(scored))
-    facts = {key: _facts(own, runs[0].score_column is not None) for key, own in scored.items()}
-    notes = [note for part in (slice(1), slice(1, None)) for note in _by_whom({k: f[part] for k, f in facts.items()})]
-    table = StudyTable(cells, _labels(scored, names), reference, notes, doubts, digits, caption, label)
-    for text in doubts:
+    subgroups = {test_set: within for (_, test_set), own in read.items() if (within := own[0].run.within)}
+    whole = {key: own for key, own in scored.items() if key[1] not in subgroups or subgroups[key[1]][1] == "All"}
+    by = checked({"by": options.get("by")}).get("by", ())
+    method = study_notes.interval_method(scored[cell.model, cell.test_set][0] for cell in cells if cell.interval)
+    table = StudyTable(
+        cells=cells,
+        measures=labels,
+        reference=reference,
+        notes=study_notes.notes(scored, runs[0].score_column is not None, bool(method)),
+        warnings=list(study_notes.doubts(scored, means)),
+        methods=_methods(whole, cells, reference, by),
+        interval_method=method,
+        subgroups=subgroups,
+        digits=digits,
+        caption=caption,
+        label=label,
+    )
+    for text in table.warnings:
         warnings.warn(text, MammoWarning, stacklevel=2)
     return table

@@ -51,7 +51,7 @@ def _thinned(x: np.ndarray, y: np.ndarray, width: float) -> tuple[np.ndarray, np
 def _draw_curve(ax: Axes, curve: Curve, plot: Plot) -> Line2D:
     colour, binned = _colour(curve.colour), plot.kind is RELIABILITY
     x, y = curve.x, curve.y
-    if plot.kind is FROC and x[-1] < plot.x_limit:  # level past the last detection
+    if plot.kind is FROC and x[-1] < plot.x_limit:  # the curve stays flat after the last detection
         x, y = np.append(x, plot.x_limit), np.append(y, y[-1])
     if curve.band and binned:
         ax.vlines(*curve.band, color=colour, linewidth=1, alpha=0.6)
@@ -72,6 +72,11 @@ def _legend(ax: Axes, entries: list[tuple[Line2D, str]], plot: Plot, below: bool
     place: dict = {"loc": "lower right" if plot.kind in (ROC, FROC) else "best", "framealpha": 0.85}
     if below:
         place = {"loc": "upper left", "bbox_to_anchor": (-0.12, -0.15), "frameon": False, "borderaxespad": 0}
+    if any(curve.band for curve in plot.curves):
+        title = "Bars: 95% confidence intervals" if plot.kind is RELIABILITY else "Shaded: 95% confidence intervals"
+    else:
+        title = earlier.get_title().get_text() if (earlier := ax.get_legend()) else ""
+    place |= {"title": title, "title_fontsize": "small", "alignment": "left"}
     # The names go in afterwards, since matplotlib hides one that starts with an underscore and reads $ as mathematics.
     legend = ax.legend(handles, ["name"] * len(handles), fontsize="small", **place)
     for label, handle in zip(legend.get_texts(), handles):

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from math import inf
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from typing_extensions import Unpack
@@ -16,13 +17,13 @@ from monai_mammo.evaluation.groups import Group
 from monai_mammo.evaluation.pooled import PooledCases
 from monai_mammo.evaluation.readers.result import ReaderStudy
 from monai_mammo.evaluation.result_warnings import result_warnings
-from monai_mammo.evaluation.run_cases import RunCases, RunOptions, read_runs
+from monai_mammo.evaluation.run_cases import RunCases, RunOptions, read_runs, sets_threshold
 from monai_mammo.evaluation.runs import Models, Run, column_runs, list_runs
 from monai_mammo.evaluation.settings import DEFAULT_RESAMPLES, checked, make_settings
 from monai_mammo.evaluation.signatures import expand_options
 from monai_mammo.report import reader_curves
 from monai_mammo.report.model_curves import Series, plot_models
-from monai_mammo.report.plot import Plot, check_figure_path
+from monai_mammo.report.plot import METADATA, Plot, check_figure_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,7 +65,16 @@ def _reader_columns(runs: Sequence[Run], readers: str | Sequence[str], options: 
         raise InputError(f"a reader study brings its own readers. Leave out {option('readers')}.")
     taken = {run.score_column for run in runs}
     columns = [run for run in column_runs(runs[0], readers, "readers") if run.model not in taken]
-    as_given = {"activation": "none", "threshold": None, "measures": "auc", "by": (), "lesions": None}
+    as_given = {
+        "activation": "none",
+        "threshold": None,
+        "threshold_from": None,
+        "rule": None,
+        "target": None,
+        "measures": "auc",
+        "by": (),
+        "lesions": None,
+    }
     read = read_runs(columns, cast(RunOptions, {**options, **as_given}))
     return {name: own[0].pooled for (name, _), own in read.items()}
 
@@ -82,6 +92,11 @@ def make_plot(
     options = cast(RunOptions, given)
     if path is not None:
         check_figure_path(path)
+    for each in predictions:
+        if isinstance(each, str | os.PathLike) and Path(each).suffix[1:].lower() in METADATA:
+            raise InputError(
+                f"{each} is a figure, not a model. To save the plot there, give {option('path', str(each))}."
+            )
     if x_limit is not None and not (isinstance(x_limit, Real) and 0 < x_limit < inf):
         raise InputError(f"{option('max_false_positives')} is {x_limit!r:.80}. Give a number above 0, such as 4.")
     studies = [each for each in predictions if isinstance(each, ReaderStudy)]
@@ -98,7 +113,7 @@ def make_plot(
         series |= reader_curves.study_model(study, make_settings({"bootstrap": DEFAULT_RESAMPLES, **resampling}))
     if not series and kind not in OF_RANKING:
         raise InputError(f"a reader study of two modalities has no {kind.title} curve. Draw its ROC curves.")
-    plot = plot_models(kind, series, bands, options.get("threshold") is not None, x_limit)
+    plot = plot_models(kind, series, bands, sets_threshold(options), x_limit)
     for each in (*(studies if kind in OF_RANKING else ()), *([] if readers is None else [readers])):
         if isinstance(each, Mapping):
             reader_curves.add_given_points(plot, each)

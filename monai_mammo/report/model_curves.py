@@ -10,6 +10,7 @@ from monai_mammo.evaluation.curves import FROC, OF_RANKING, CurveKind, against_t
 from monai_mammo.evaluation.from_table.api import FrocCurve
 from monai_mammo.evaluation.kinds.decisions import DECISIONS
 from monai_mammo.evaluation.labels import Classes
+from monai_mammo.evaluation.paired_runs import seed_means
 from monai_mammo.evaluation.run_cases import RunCases
 from monai_mammo.evaluation.study_table import with_interval, with_sd
 from monai_mammo.report.plot import Curve, Plot, Point
@@ -47,7 +48,8 @@ def _legend(kind: CurveKind, name: str, value: str) -> str:
 
 def _curves(kind: CurveKind, name: str, runs: Sequence[RunCases], colour: int, band_to: float) -> Iterator[Curve]:
     """A model's curve, or those of its runs. The band reaches to `band_to`; there is none for 0."""
-    found = [run.scored([kind.measure]).estimates[kind.measure] for run in runs]
+    scored = [run.scored([kind.measure], len(runs) == 1) for run in runs]
+    found = [run.estimates[kind.measure] for run in scored]
     if len(runs) == 1:
         pooled = runs[0].pooled
         band = kind.band(pooled, band_to) if band_to and pooled.settings.bootstrap else None
@@ -55,7 +57,9 @@ def _curves(kind: CurveKind, name: str, runs: Sequence[RunCases], colour: int, b
         yield Curve(name, *kind.points(pooled), band, legend, colour)
         return
     values = np.array([each.value for each in found])
-    legend = _legend(kind, name, f"{with_sd(values.mean(), values.std(ddof=1))} ({len(runs)} runs)")
+    mean = seed_means(scored).get(kind.measure)
+    value = with_sd(values.mean(), values.std(ddof=1), mean.interval if mean else None)
+    legend = _legend(kind, name, f"{value}, {len(runs)} runs")
     for number, run in enumerate(runs, 1):
         yield Curve(f"{name}, run {number}", *kind.points(run.pooled), None, legend * (number == 1), colour, "run")
 

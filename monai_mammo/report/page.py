@@ -18,11 +18,11 @@ from monai_mammo.evaluation import layout
 from monai_mammo.evaluation.differences import Comparison
 from monai_mammo.evaluation.groups import ProtocolResult
 from monai_mammo.evaluation.measures import measure
+from monai_mammo.evaluation.methods import comparison_methods, methods, reader_methods
 from monai_mammo.evaluation.protocols import Protocol
 from monai_mammo.evaluation.readers.result import ReaderStudy
 from monai_mammo.evaluation.result import Result
 from monai_mammo.files import check_replaceable, write_files
-from monai_mammo.report.methods import comparison_methods, methods
 from monai_mammo.report.page_figures import forest, model_figures, study_figures
 from monai_mammo.report.worst import worst_cases
 from monai_mammo.tables.grid import Grid, one_line
@@ -46,7 +46,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    texts = comparison_methods, methods, published_grid, row_shares, sizes, worst_cases
+    texts = comparison_methods, methods, published_grid, reader_methods, row_shares, sizes, worst_cases
     environment.globals |= {f.__name__: f for f in (*texts, forest, model_figures, study_figures)} | {"layout": layout}
     return environment
 
@@ -62,19 +62,20 @@ def _versions() -> dict[str, str]:
 
 def sizes(section: ProtocolResult) -> Iterator[tuple[int, str]]:
     """How many there are of each thing, with its name."""
-    counts, level = section.counts, section.settings.level
-    breasts = {"cases": "breast"} if level == "breast" else {}
+    counts, level = section.counts, layout.case_noun(section.pooled)
+    breasts = {"cases": "breast"} if level == "breast" != section.pooled.ids.unit else {}
     nouns = {
         "patients": "patient",
         "exams": "exam",
         **breasts,
-        "images": "image",
+        "images": section.pooled.ids.unit,
         "positives": level,
         "lesions": "lesion",
     }
+    positive = " with a positive label" if section.settings.positive_class else " with cancer"
     for key, noun in nouns.items():
         if key in counts:
-            yield counts[key], noun + "s" * (counts[key] != 1) + " with cancer" * (key == "positives")
+            yield counts[key], noun + "s" * (counts[key] != 1) + positive * (key == "positives")
 
 
 def row_shares(grid: Grid) -> list[list[float]]:
@@ -117,7 +118,7 @@ def write_report(result: Result | Comparison | ReaderStudy, path: str | os.PathL
 
     Args:
         result: what `evaluate`, a handler, `compare` or `reader_study` gave.
-        path: the file to write. A file there that is not a report of ours is never replaced.
+        path: the file to write. An existing file is replaced only if it is a report that monai-mammo made.
 
     Example:
         >>> import monai_mammo as mm

@@ -74,7 +74,7 @@ def check_figure_path(path: str | os.PathLike[str]) -> str:
 
 @dataclass(eq=False, repr=False)
 class Plot:
-    """What `plot_roc` and its siblings return. A notebook shows it as a picture.
+    """What `plot_roc` and the other plot functions return. A notebook shows it as a picture.
 
     Attributes:
         kind: has the plot's `title`, `x_label` and `y_label`.
@@ -125,7 +125,7 @@ class Plot:
         return file.getvalue()
 
     def save(self, path: str | os.PathLike[str], dpi: float = 300) -> None:
-        """Save the figure as PDF, SVG or PNG. A file there that is not a figure of ours is never replaced."""
+        """Save the figure as PDF, SVG or PNG. An existing file is replaced only if monai-mammo made it."""
         write_files({Path(path): self._bytes(check_figure_path(path), dpi)})
 
     def _repr_png_(self) -> bytes:

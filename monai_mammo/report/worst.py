@@ -63,12 +63,13 @@ def _score(value: float) -> str:
 
 def _classified(section: ProtocolResult) -> Iterator[Grid]:
     pooled = section.pooled
+    positives = "positives" if section.settings.positive_class else "cancers"
     if section.reads(DECISIONS):
         alarms = "False alarms" if pooled.given_scores is None else "Most confident false alarms"
-        titles, wrong = ("Missed cancers", alarms), pooled.decision != pooled.label
+        titles, wrong = (f"Missed {positives}", alarms), pooled.decision != pooled.label
     else:
         titles, wrong = (
-            ("Cancers with the lowest scores", "Negatives with the highest scores"),
+            (f"{positives.capitalize()} with the lowest scores", "Negatives with the highest scores"),
             np.ones_like(pooled.label),
         )
     rows = pooled.by_case(np.arange(len(pooled.ids)))

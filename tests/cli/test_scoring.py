@@ -50,7 +50,7 @@ def test_a_threshold_from_validation_predictions(as_json):
     found = as_json("score fold1.csv --protocol screening --threshold-from fold0.csv --rule specificity --target 0.9")
     threshold = found["protocols"]["screening"]["threshold"]
     assert threshold["value"] == mm.choose_threshold("fold0.csv", "specificity", 0.9, level="breast")
-    assert threshold["source"].endswith("60 validation cases in fold0.csv")
+    assert threshold["source"].endswith("60 validation breasts in fold0.csv")
 
 
 def test_froc_from_box_files(as_json):

@@ -25,7 +25,7 @@ def test_the_result_says_where_its_threshold_came_from():
 
     test = without(study(1), "patient_id", "image_id")
     threshold = pickle.loads(pickle.dumps(mm.choose_threshold(study(), "sensitivity", 0.9)))
-    assert source(threshold=threshold) == "chosen for a sensitivity of at least 0.9 on 240 validation cases"
+    assert source(threshold=threshold) == "chosen for a sensitivity of at least 0.9 on 240 validation images"
     assert (source(), source(threshold=0.3)) == ("the default", "set by the user")
 
 

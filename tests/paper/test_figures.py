@@ -93,6 +93,8 @@ def test_classes_runs_and_test_sets_each_get_a_curve():
     assert list(map(area, mm.plot_roc(cases, bootstrap=20).curves)) == pytest.approx(expected)
     runs = mm.plot_roc({"a": [A, B]}).curves
     assert list(map(area, runs)) == pytest.approx([auc(A), auc(B)]) and "± " in runs[0].legend and not runs[0].band
+    assert mm.summarize({"a": [A, B]}).cell("a").text() in runs[0].legend
+    assert len(mm.plot_roc({"a": [classes()] * 2}, bootstrap=20).curves) == 2 * len(expected)
     plot = mm.plot_precision_recall({"a": {"x": A, "y": model(test_set=1)}}, bootstrap=0)
     assert [curve.name for curve in plot.curves] == ["x", "y"] and plot.guide is None
 
@@ -120,6 +122,7 @@ def test_names_stay_text_on_given_axes_and_nothing_global_changes(tmp_path):
     ax.plot([0, 1], [1, 1], label="mine")
     mm.plot_roc({"_a $\\x^$": A}, ax=ax, bootstrap=20)
     plot = mm.plot_roc({"<b>": B}, ax=ax, bootstrap=0, path=tmp_path / "roc.svg")
+    assert ax.get_legend().get_title().get_text() == "Shaded: 95% confidence intervals"
     assert plot.ax is ax and len(ax.collections) == 1
     assert [text.partition(":")[0] for text in legend(ax)] == ["_a $\\x^$", "<b>", "mine"]
     assert all(text in (tmp_path / "roc.svg").read_text("utf-8") for text in (">_a $\\x^$: AUC", ">&lt;b&gt;: AUC"))
@@ -154,6 +157,7 @@ def test_a_long_curve_is_drawn_with_few_corners():
         (mm.plot_froc, A, {}, "no detections"),
         (mm.plot_froc, A, {"max_false_positives": 0}, "above 0"),
         (mm.plot_roc, A, {"path": "roc.csv"}, r"ends in \.pdf"),
+        (mm.plot_roc, "roc.png", {}, "give path="),
         (mm.plot_roc, A, {"readers": {"r": (85, 90)}}, "sensitivity and the specificity"),
         (mm.plot_roc, A, {"reader_threshold": 0.5}, "needs the readers' scores"),
         (mm.plot_roc, wide(), {"models": "AI_a", "readers": "R*", "reader_threshold": 4}, "run from"),
@@ -173,6 +177,29 @@ def test_the_command_draws_or_prints_the_points(tmp_path, monkeypatch, capsys):
     assert area(points.query("name == 'AI_a' and part == 'curve'")) == pytest.approx(auc(A))
     assert set(points.part) == {"curve", "band", "point"} and not list(tmp_path.glob("*.pdf"))
     assert main(words) == 0 and (tmp_path / "roc.pdf").exists()
+
+
+def test_the_command_draws_a_long_table_of_readers_into_several_files(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    sessions = {"alone": 0.5, "aided": 2}
+    rows = {name: [model(skill, i).assign(who=i, session=name) for i in range(3)] for name, skill in sessions.items()}
+    pd.concat(rows["alone"] + rows["aided"]).to_csv("long.csv", index=False)
+    words = [
+        "plot",
+        "roc",
+        "long.csv",
+        "--reader-column",
+        "who",
+        "--modality-column",
+        "session",
+        "-o",
+        "a.pdf",
+        "-o",
+        "a.svg",
+    ]
+    assert main(words) == 0 and (tmp_path / "a.pdf").exists()
+    assert f"aided: AUC {np.mean(list(map(auc, rows['aided']))):.3f}" in (tmp_path / "a.svg").read_text("utf-8")
+    assert main([*words, "--level", "patient"]) != 0 and "does not apply" in capsys.readouterr().err
 
 
 def test_only_drawing_imports_matplotlib():

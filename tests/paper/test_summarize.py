@@ -65,7 +65,76 @@ def test_runs_give_a_mean_and_sd_and_are_never_pooled(folds):
     for table in mm.summarize({"model": runs}), mm.summarize(long, runs="seed"):
         cell = table.cell("model")
         assert (cell.value, cell.sd, *cell.runs) == pytest.approx((np.mean(each), np.std(each, ddof=1), *each))
-        assert cell.interval is None and f"{cell.value:.3f} ± {cell.sd:.3f}" in str(table)
+        assert (cell.interval is None) == folds and f"{cell.value:.3f} ± {cell.sd:.3f}" in str(table)
+
+
+def test_a_file_without_the_column_of_runs_is_one_run():
+    models = {"a": A, "b": pd.concat([A.assign(seed=0), B.assign(seed=1)]), "c": mm.evaluate(B)}
+    assert [len(cell.runs) for cell in mm.summarize(models, runs="seed", bootstrap=0).cells] == [1, 2, 1]
+    with pytest.raises(mm.InputError, match="no column 'fold'"):
+        mm.summarize(models, runs="fold")
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_named_id_column_need_only_be_in_one_model(joined):
+    kept = ["image_id", "score"] if joined else A.columns
+    models = {"a": A[kept], "b": B[kept].rename(columns={"image_id": "code"})}
+    options = {"labels": A.drop(columns="score") if joined else None, "bootstrap": 0}
+    table = mm.summarize(models, columns={"image_id": "code"}, **options)
+    assert list(values(table).values()) == pytest.approx([auc(A), auc(B)])
+    with pytest.raises(mm.InputError, match="none of the tables has a column 'typo'"):
+        mm.summarize(models, columns={"image_id": "code", "patient_id": "typo"}, **options)
+
+
+def test_no_model_goes_without_the_patients_that_were_named():
+    models = {"a": A.rename(columns={"patient_id": "woman"}), "b": B.drop(columns="patient_id")}
+    with pytest.raises(mm.InputError, match="b: there is no column 'woman'"):
+        mm.summarize(models, columns={"patient_id": "woman"})
+
+
+@pytest.mark.parametrize("interval", ["agresti_coull", "percentile", "bca"])
+def test_repeating_a_run_does_not_narrow_the_interval_of_the_mean(interval):
+    table = mm.summarize({"one": A, "three": [A, A[::-1], A]}, interval=interval, bootstrap=200)
+    assert table.cell("three").interval == pytest.approx(table.cell("one").interval)
+    assert pd.read_csv(io.StringIO(table.to_csv())).low.notna().all()
+    assert "does not cover the choice of test patients" in table.to_latex()
+
+
+def test_the_interval_of_a_mean_agrees_with_a_plain_bootstrap():
+    rows = np.random.default_rng(0).integers(0, 100, (2000, 100)).repeat(2, axis=1) * 2 + [0, 1] * 100
+    label = A.label.to_numpy()[rows]
+    ranks = np.mean([stats.rankdata(run.score.to_numpy()[rows], axis=1) for run in (A, B)], axis=0)
+    positives = label.sum(axis=1)
+    means = ((ranks * label).sum(axis=1) / positives - (positives + 1) / 2) / (200 - positives)
+    cell = mm.summarize({"a": [A, B]}, interval="percentile").cell("a")
+    assert cell.interval == pytest.approx(np.percentile(means, [2.5, 97.5]), abs=0.006)
+
+
+def sensitivity(table, threshold):
+    return (table.score[table.label] >= threshold).mean()
+
+
+@pytest.mark.parametrize("threshold", [[0.3, [0.2, 0.6]], {"b": [0.2, 0.6], "a": 0.3}])
+def test_each_model_and_run_can_have_its_own_threshold(threshold):
+    table = mm.summarize({"a": mm.evaluate(A), "b": [B, A]}, threshold=threshold, bootstrap=0)
+    assert table.cell("a", measure="sensitivity").value == pytest.approx(sensitivity(A, 0.3))
+    assert table.cell("b", measure="sensitivity").runs == pytest.approx((sensitivity(B, 0.2), sensitivity(A, 0.6)))
+
+
+def test_the_command_chooses_each_runs_threshold_and_says_how(files, capsys):
+    validation = [model(seed=i, test_set=1) for i in range(3)]
+    for number, each in enumerate(validation):
+        each.to_csv(f"val{number}.csv", index=False)
+    words = "table a=a.csv s=seed*.csv --threshold-from s=val[12].csv --threshold-from a=val0.csv --rule youden"
+    assert main([*words.split(), "--format", "json", "--bootstrap", "20"]) == 0
+    cells = json.loads(capsys.readouterr().out)["cells"]
+    cuts = [mm.choose_threshold(each, "youden") for each in validation]
+    found = [value for cell in cells if cell["measure"] == "sensitivity" for value in cell["runs"]]
+    assert found == pytest.approx(list(map(sensitivity, [A, model(seed=5), model(seed=6)], cuts)))
+    assert main([*words.split(), "--methods", "--reference", "a", "--bootstrap", "20"]) == 0
+    text = capsys.readouterr().out
+    said = "Youden index on 200 validation images", "its own threshold", "Satterthwaite", "Agresti-Coull"
+    assert all(each in text for each in said) and ".csv" not in text
 
 
 def test_a_run_without_a_value_is_not_dropped_from_the_mean():
@@ -73,13 +142,14 @@ def test_a_run_without_a_value_is_not_dropped_from_the_mean():
         assert mm.summarize({"a": [A, A[~A.label]]}).cell("a").text() == "undefined"
 
 
-def test_test_sets_and_subgroups_are_columns():
+def test_test_sets_are_columns_and_subgroups_are_rows():
     other = model(test_set=1)
     table = mm.summarize({"a": {"x": A, "y": other}, "b": {"x": B}}, bootstrap=0)
     assert values(table) == pytest.approx({("a", "x"): auc(A), ("a", "y"): auc(other), ("b", "x"): auc(B)})
     assert table.grids()[0].rows[1] == ("b", f"{auc(B):.3f}", "")
     sites = mm.summarize(A.assign(site=A.patient_id % 2), by="site", bootstrap=0)
     assert sites.test_sets == ["All", "site 0", "site 1"]
+    assert [row[:2] for row in sites.grids()[0].rows] == [(name, "model") for name in sites.test_sets]
     assert sites.cell("model", "site 1").value == pytest.approx(auc(A[A.patient_id % 2 == 1]))
 
 
@@ -156,6 +226,11 @@ def test_models_on_different_cases_are_not_compared_silently():
         (mm.evaluate(A), {"positive_class": 0}, "is for reading tables"),
         ([A, B], {"names": ["a", "a"]}, "a name of its own"),
         (A, {"measure": "auc"}, "Did you mean 'measures'"),
+        ({"a": A, "b": B}, {"threshold": {"a": 0.3}}, "one for each model"),
+        ({"a": A, "b": B}, {"threshold_from": {"b": A, "c": B}}, "under the same name"),
+        ({"a": [A, B]}, {"threshold_from": A}, "has 2 runs"),
+        (A, {"threshold_from": A, "threshold": 0.5}, "both set"),
+        (A, {"rule": "youden"}, "Add threshold_from"),
         (A, {"digits": -1}, "whole number"),
         (A, {"label": "a}b"}, "as a label"),
     ],
@@ -180,13 +255,18 @@ def test_names_stay_text_and_csv_keeps_every_digit(awkward):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
-def test_the_latex_compiles(awkward, tmp_path):
+def test_the_latex_compiles_and_fits_the_page(awkward, tmp_path):
     body = awkward.to_latex(label="tab:main_results", digits=2)
     assert r"\label{tab:main_results}" in body and re.search(r"& 0\.\d\d \(0\.\d\d--0\.\d\d\)", body)
+    sites = {name: [each.assign(site=A.patient_id % 3) for each in (A, B)] for name in ("Internal", "External")}
+    models = dict.fromkeys(["Baseline", "ResNet-50", "Ours"], sites)
+    for options in {}, {"by": "site"}, {"protocol": "yaqub2023"}:
+        body += mm.summarize(models, reference="Ours", bootstrap=20, **options).to_latex()
+    assert "% [" in body and "(Agresti-Coull, 20 resamples of whole patients)" in body
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "t.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stdout[-1000:]
+    assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout[-1000:]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import monai_mammo as mm
-from monai_mammo.report.methods import methods
+from monai_mammo.evaluation.methods import methods
 from tests.report.cases import IDS, LABELS, LESIONS, MASKS, scored, synthetic
 
 pytestmark = pytest.mark.usefixtures("undrawn")

@@ -33,7 +33,8 @@ def test_a_reader_study_has_its_test_and_each_reader(tmp_path):
     assert list(page.figures) == ["ROC", "Precision-recall"]
     assert page.table("ai against Mean reader")[3][:2] == ["Difference", f"{study.difference:.4f}"]
     assert len(page.table("Each reader's AUC")) == 4
-    assert "Non-inferiority" in page.text
+    assert all(each in page.methods[0] for each in ("3 readers", "Obuchowski", "jackknife", "margin of 0.05"))
+    assert "Non-inferiority of" in page.text
     mm.write_report(study, tmp_path / "study.html")
     assert (tmp_path / "study.html").read_text("utf-8") == page.html
 
@@ -43,6 +44,17 @@ def test_a_study_of_cancers_alone_has_no_curves():
     cancers = pd.DataFrame(readings()).query("label")
     study = mm.reader_study(cancers, readers="r*", model="ai", measure="sensitivity", threshold=4, model_threshold=0.5)
     assert not Page(study).figures
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_positive_class_is_not_called_cancer():
+    page = Page(
+        mm.evaluate(
+            {"label": list("ABCD"), "score": [0.1, 0.6, 0.4, 0.9]}, "yaqub2023", positive_class=["C", "D"], bootstrap=20
+        )
+    )
+    assert "2 images with a positive label" in page.text and page.table("Missed positives")
+    assert [row[0] for row in page.table("Confusion matrix")[1:]] == ["positive", "negative"]
 
 
 def test_pictures_need_nothing_outside_the_page_and_ignore_the_users_style():

@@ -134,7 +134,7 @@ def test_users_text_stays_text(tmp_path):
     write_report(result, tmp_path / "report.html")
     assert "<i>" not in (tmp_path / "report.html").read_text(encoding="utf-8")
     page = Page(result)
-    assert page.table("Missed cancers")[1][0] == page.table("Beside")[3][0] == odd
+    assert page.table("Missed positives")[1][0] == page.table("Beside")[3][0] == odd
     assert page.table(odd)[1][3].startswith(odd)
     assert page.table("Most confident")[1][0] == "b c"
     assert f"Warning: {odd}" in page.text

@@ -73,7 +73,7 @@ class FrocCurve:
     _froc: matching.Froc
 
     def sensitivity(self, false_positives_per_image: float) -> float:
-        """The share of lesions found at this rate: linear across tied scores, and level past the last detection."""
+        """The share of lesions found at this rate: linear across tied scores, and flat after the last detection."""
         if not isinstance(false_positives_per_image, Real) or not false_positives_per_image >= 0:
             raise InputError(f"the rate is {false_positives_per_image!r}. Give false positives per image, 0 or more.")
         return float(self._froc.sensitivity(false_positives_per_image))

@@ -17,7 +17,7 @@ from monai_mammo.evaluation.from_table.binary import binary_labels
 from monai_mammo.evaluation.from_table.label_cells import labelled_rows, one_head, without_one_hot
 from monai_mammo.evaluation.from_table.labels import read_labels
 from monai_mammo.evaluation.from_table.matching import BoxSources, BoxTables
-from monai_mammo.evaluation.from_table.roles import MARKERS, OUTPUTS, Columns, Naming
+from monai_mammo.evaluation.from_table.roles import MARKERS, OUTPUTS, Columns, Naming, check_found_in_models
 from monai_mammo.evaluation.kinds.boxes import BoxMatches
 from monai_mammo.evaluation.kinds.lesions import Lesions
 from monai_mammo.evaluation.labels import Binary, Classes
@@ -146,11 +146,11 @@ def read_models(
 ) -> list[Model]:
     """Each model's tables. A file that serves several models is read once."""
     files: dict[object, Table] = {}
-    labels, models = options.get("labels"), []
+    labels, models, namings = options.get("labels"), [], []
+    others = len(set(map(_identity, sources))) > 1
     for source, own, box_sources in zip(sources, columns, boxes):
-        naming = Naming(
-            own, ["cases", *["labels"] * (labels is not None), *["detections", "lesions"] * bool(box_sources)]
-        )
+        tables = ["cases", *["labels"] * (labels is not None), *["detections", "lesions"] * bool(box_sources)]
+        naming = Naming(own, tables, others)
         key = _identity(source)
         files[key] = predictions.read_rows(files.get(key, source), naming)
         views = options.get("views")
@@ -166,9 +166,10 @@ def read_models(
         model = Model(predictions.with_exam_ids(table), options)
         if box_sources:
             model = replace(model, boxes=box_sources.read(naming, bool(options.get("subset"))))
-        naming.check_found()
-        models.append(_with_patches(model) if options.get("patch_pooling") else model)
-    return models
+        namings.append(naming)
+        models.append(model)
+    check_found_in_models(namings, [model.table for model in models])
+    return list(map(_with_patches, models)) if options.get("patch_pooling") else models
 
 
 def _identity(source: TableSource) -> object:

@@ -1,6 +1,6 @@
 """The roles that the columns of each table can have, and the `columns` option that names them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from monai_mammo.errors import InputError, column_option, unknown
@@ -35,15 +35,15 @@ TABLE_ALIASES = {
 
 
 class Naming:
-    """The `columns` option, shared out among the tables that were given."""
+    """The `columns` option, shared out among the tables that were given. With `others`, other models share it too."""
 
-    def __init__(self, columns: Columns | None, tables: Iterable[str]) -> None:
+    def __init__(self, columns: Columns | None, tables: Iterable[str], others: bool = False) -> None:
         if columns is not None and not isinstance(columns, Mapping):
             raise InputError(
                 f"columns is {columns!r:.80}. Give a dictionary, as in {column_option('score', 'model_b')}."
             )
         self.named = {role: _joined(name) for role, name in (columns or {}).items() if name is not None}
-        self.tables, self.found = tuple(tables), set[str]()
+        self.tables, self.others, self.found = tuple(tables), others, set[str]()
         for role in self.named:
             if role not in (*ROLES, *TABLE_SPECIFIC):
                 raise unknown("column role", role, ROLES)
@@ -53,16 +53,35 @@ class Naming:
                 )
 
     def roles(self, table: str) -> Roles:
-        return _roles(table, self.tables, tuple(self.named.items()))
+        return _roles(table, self.tables, tuple(self.named.items()), self.others)
 
     def saw(self, table: Table) -> None:
         self.found |= {role for role, name in self.named.items() if not name or name in table}
 
-    def check_found(self) -> None:
-        """Refuse a name that could have been in several tables, and was in none."""
+    def check_found(self, elsewhere: Collection[str] = ()) -> None:
+        """Refuse a name that could have been in several tables, and was in none. `elsewhere` has roles to let pass."""
         for role, name in self.named.items():
-            if role not in self.found and len(_takers(role, self.tables)) > 1:
+            if role not in (*self.found, *elsewhere) and _is_shared(role, self.tables, self.others):
                 raise InputError(f"none of the tables has a column {name!r}. Check {column_option(role, name)}.")
+
+
+def check_found_in_models(namings: Sequence[Naming], tables: Sequence[Table]) -> None:
+    """A model may lack an id column that another has, if it has that id under a usual name."""
+    found = {(role, naming.named[role]) for naming in namings for role in naming.found if role in ID_ROLES}
+    for naming, table in zip(namings, tables):
+        elsewhere = [role for role, name in naming.named.items() if (role, name) in found]
+        naming.check_found(elsewhere)
+        for role in elsewhere:
+            if role not in naming.found and role not in table:
+                raise InputError(
+                    f"{table.source}: there is no column {naming.named[role]!r}, and no other column with the {role}. "
+                    "Add it, as the other models have it."
+                )
+
+
+def _is_shared(role: str, tables: Sequence[str], others: bool) -> bool:
+    """Whether the column named for this role could be in several tables."""
+    return len(_takers(role, tables)) > 1 or (others and role in ID_ROLES)
 
 
 def _takers(role: str, tables: Sequence[str]) -> list[str]:
@@ -72,15 +91,15 @@ def _takers(role: str, tables: Sequence[str]) -> list[str]:
 
 
 @lru_cache
-def _roles(table: str, tables: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> Roles:
+def _roles(table: str, tables: tuple[str, ...], columns: tuple[tuple[str, str], ...], others: bool) -> Roles:
     prefix, given = "" if table == "cases" else f"{table}_", dict(columns)
     named: dict[str, str] = {}
     preferred: dict[str, str] = {}
     for role in TABLE_ROLES[table]:
         if prefix and prefix + role in given:
             named[role] = given[prefix + role]
-        elif role in given and table in (takers := _takers(role, tables)):
-            only = len(takers) == 1 or not given[role]
+        elif role in given and table in _takers(role, tables):
+            only = not _is_shared(role, tables, others) or not given[role]
             (named if only else preferred)[role] = given[role]
     return Roles(named, TABLE_ALIASES.get(table, ALIASES), prefix, preferred)
 

@@ -26,6 +26,11 @@ def threshold_source(pooled: PooledCases) -> str:
     return getattr(pooled.threshold, "source", usual)
 
 
+def threshold_method(pooled: PooledCases) -> str:
+    """The source for a paper, which names no file."""
+    return getattr(pooled.threshold, "method", threshold_source(pooled))
+
+
 class Decisions(BinaryKind[Counts]):
     name, stepwise = "counts", True
     measures = {
@@ -88,14 +93,14 @@ class Decisions(BinaryKind[Counts]):
             value = "probability" if pooled.scores.probable else "score"
             yield (
                 f"A {value if pooled.given_scores else 'mean decision'} of {pooled.threshold:.6g} or more was a "
-                f"positive call; this threshold was {threshold_source(pooled)}."
+                f"positive call; this threshold was {threshold_method(pooled)}."
             )
         elif level != "image":
             yield f"Each {level} was called positive if the decision that came with any of its images was positive."
         elif pooled.given_scores:
             yield "Positive calls were the decisions that came with the scores; no further threshold was applied."
-        if group.estimates.keys() & {"f1", "precision", "sensitivity"}:
-            yield "Measures of these calls are for the positive class, not averaged over the classes."
+        if group.estimates.keys() & {"f1", "precision"}:
+            yield "Precision and F1 were computed for the positive class only, not as a mean over both classes."
 
 
 DECISIONS = Decisions()

@@ -53,6 +53,7 @@ class ReaderStudy(Printable):
         p_non_inferiority: The one-sided p-value for a difference of `-margin` or less, if a margin was given.
         label: For each case, whether it is positive.
         unit: For each case, the number of its patient, or of what the jackknife left out in place of a patient.
+        unit_name: What the jackknife left out: `"patient"`, `"exam"` or `"case"`.
         notes: Sentences on the cases and on how the table was read.
         warnings: Why a number could mislead.
 
@@ -75,6 +76,7 @@ class ReaderStudy(Printable):
     p_non_inferiority: float | None
     label: np.ndarray
     unit: np.ndarray
+    unit_name: str
     notes: list[str]
     warnings: list[str]
 

@@ -193,6 +193,7 @@ def reader_study(
         p_non_inferiority=p_margin,
         label=label,
         unit=unit,
+        unit_name=word,
         notes=notes,
         warnings=doubts,
     )

@@ -8,6 +8,7 @@ from monai_mammo.errors import counted
 from monai_mammo.evaluation import layout
 from monai_mammo.evaluation.differences import Comparison
 from monai_mammo.evaluation.groups import ProtocolResult
+from monai_mammo.evaluation.readers.result import MEASURE_LABELS, ReaderStudy
 from monai_mammo.evaluation.selection import FROC
 from monai_mammo.evaluation.wording import series
 
@@ -19,39 +20,39 @@ def _labels(section: ProtocolResult, names: Iterable[str]) -> str:
 
 
 def _lowered(text: str) -> str:
-    return text[0].lower() + text[1:] if text[1:2].islower() else text
+    return text[0].lower() + text[1:] if text[1:2].islower() or text.startswith("A ") else text
 
 
 def _cases(section: ProtocolResult) -> Iterator[str]:
-    counts = section.counts
+    counts, unit = section.counts, section.pooled.ids.unit
     wider = [counted(counts[f"{noun}s"], noun) for noun in ("exam", "patient") if counts.get(f"{noun}s")]
     origin = f" from {' of '.join(wider)}" if wider else ""
     names = [each.name for each in section.protocols if not each.strict and each.name != FROC.name]
     tool = f"monai-mammo {__version__}" + (f" (protocol{'s' * (len(names) > 1)} {series(names)})" if names else "")
-    yield f"Predictions for {counted(counts['images'], 'image')}{origin} were evaluated with {tool}."
+    yield f"Predictions for {counted(counts['images'], unit)}{origin} were evaluated with {tool}."
     if "ignored" in counts:
-        yield f"The labels of {counted(counts['ignored'], 'image')} were marked as unknown and left out."
+        yield f"The labels of {counted(counts['ignored'], unit)} were marked as unknown and left out."
 
 
 def _classes(section: ProtocolResult) -> Iterator[str]:
     pooled, counts, settings = section.pooled, section.counts, section.settings
-    scores, level = pooled.given_scores, settings.level
+    scores, level, unit = pooled.given_scores, layout.case_noun(pooled), pooled.ids.unit
     if settings.positive_class and pooled.is_binary:
-        yield f"Images labelled {series(settings.positive_class, 'or')} counted as positive."
+        yield f"{unit.capitalize()}s labelled {series(settings.positive_class, 'or')} counted as positive."
     answers = "binary decisions" if pooled.is_binary else "classes"
     yield f"Scores were read as {scores.reading}." if scores else f"The predictions were {answers}, with no scores."
-    if level != "image":
+    if level != unit:
         value = "decision" if scores is None else "probability" if scores.probable else "score"
         truth = "was positive if any of them was" if pooled.is_binary else "had the highest of their true classes"
         pooling = "mean" if settings.pooling == "mean" else "highest"
-        yield f"Each {level} took the {pooling} {value} of its images, and {truth}."
+        yield f"Each {level} took the {pooling} {value} of its {unit}s, and {truth}."
     if pooled.is_binary:
         yield f"The analysis was per {level}: {counts['positives']:,} of {counts['cases']:,} were positive."
     else:
         yield f"The analysis was per {level}, with {counted(counts['cases'], 'case')}."
 
 
-def _intervals(section: ProtocolResult) -> Iterator[str]:
+def interval_sentences(section: ProtocolResult) -> Iterator[str]:
     settings, unit = section.settings, layout.resampled_unit(section.pooled)
     resampled = "images, which were taken as independent," if unit == "image" else f"whole {unit}s"
     lead = f"For 95% confidence intervals, {resampled} were resampled {settings.bootstrap:,} times"
@@ -74,7 +75,7 @@ def _intervals(section: ProtocolResult) -> Iterator[str]:
         yield "Resamples in which a measure was undefined were left out for that measure."
 
 
-def _scoring(section: ProtocolResult) -> Iterator[str]:
+def scoring_sentences(section: ProtocolResult) -> Iterator[str]:
     yield from _cases(section)
     if section.classifies:
         yield from _classes(section)
@@ -85,15 +86,23 @@ def _scoring(section: ProtocolResult) -> Iterator[str]:
         yield f"A zero denominator left {_labels(section, undefined)} undefined; any value shown there is a convention."
 
 
+def subgroup_sentence(columns: Iterable[str]) -> str:
+    return (
+        f"Subgroups by {series(columns)} were each evaluated in the same way on their own images, "
+        "with no adjustment for multiple comparisons."
+    )
+
+
+def about(who: str, sentence: str) -> str:
+    return f"For {who}: {_lowered(sentence)}"
+
+
 def _sentences(section: ProtocolResult) -> Iterator[str]:
-    yield from _scoring(section)
+    yield from scoring_sentences(section)
     if section.settings.bootstrap:
-        yield from _intervals(section)
+        yield from interval_sentences(section)
     if section.subgroups:
-        yield (
-            f"Subgroups by {series(section.subgroups)} were each evaluated in the same way on their own images, "
-            "with no adjustment for multiple comparisons."
-        )
+        yield subgroup_sentence(section.subgroups)
 
 
 def methods(section: ProtocolResult) -> str:
@@ -119,7 +128,37 @@ def _paired_tests(comparison: Comparison) -> Iterator[str]:
 
 def comparison_methods(comparison: Comparison) -> str:
     """The paragraph for a comparison. What differs between the models is said for each."""
-    each = {name: list(filter(None, dict.fromkeys(_scoring(model)))) for name, model in comparison.models.items()}
+    each = {
+        name: list(filter(None, dict.fromkeys(scoring_sentences(model)))) for name, model in comparison.models.items()
+    }
     shared = [text for text in next(iter(each.values())) if all(text in own for own in each.values())]
-    own = [f"For {name}: {_lowered(text)}" for name, texts in each.items() for text in texts if text not in shared]
+    own = [about(name, text) for name, texts in each.items() for text in texts if text not in shared]
     return " ".join([*shared, *own, *_paired_tests(comparison)])
+
+
+def _reader_sentences(study: ReaderStudy) -> Iterator[str]:
+    (first, second), name = study.arms, MEASURE_LABELS[study.measure]
+    has_model = len(first.readers) == 1
+    cases = f"{len(study.label):,} cases, of which {study.label.sum():,} were positive"
+    yield f"Each of {len(second.readers)} readers read the same {cases}{'' if has_model else ', in both modalities'}."
+    if has_model:
+        yield f"The {name} of the model ({first.name}) on these cases was compared with the readers' mean {name}."
+    else:
+        yield f"The readers' mean {name} was compared between {_lowered(first.name)} and {_lowered(second.name)}."
+    for arm in study.arms:
+        if arm.threshold is None:
+            yield "Each AUC was the area under the empirical ROC curve, where tied scores count half."
+        else:
+            yield about(arm.name, f"A case was called positive at a score of {arm.threshold:g} or more.")
+    yield (
+        f"The 95% confidence intervals and the two-sided p-value came from the method of Obuchowski and Rockette with "
+        f"Hillis's degrees of freedom, which treats both readers and cases as random (monai-mammo {__version__})."
+    )
+    yield f"For covariances, a jackknife left out each of {study.unit.max() + 1:,} {study.unit_name}s in turn."
+    if study.margin is not None:
+        yield f"Non-inferiority was tested with a margin of {study.margin:g}, one-sided at the 0.025 level."
+
+
+def reader_methods(study: ReaderStudy) -> str:
+    """The paragraph for a reader study."""
+    return " ".join(dict.fromkeys(_reader_sentences(study)))
