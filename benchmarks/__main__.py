@@ -1,4 +1,4 @@
-"""Run the benchmarks and print their tables. Each group is a ``bench_*.py`` module whose ``run()`` yields rows."""
+"""Run the benchmarks and print their tables. Each group is a `bench_*.py` module whose `run()` yields rows."""
 
 import argparse
 from importlib import import_module

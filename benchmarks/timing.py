@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Row:
-    """One line of the table. Smaller values are better, so the ratio is ``theirs / ours``."""
+    """One line of the table. Smaller values are better, so the ratio is `theirs / ours`."""
 
     feature: str
     size: str

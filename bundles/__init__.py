@@ -1,1 +1,1 @@
-"""MONAI bundles, installed as ``monai_mammo.bundles``."""
+"""MONAI bundles, installed as `monai_mammo.bundles`."""

@@ -1,1 +1,1 @@
-"""Protocols and bundle overlays, installed as ``monai_mammo.configs``."""
+"""Protocols and bundle overlays, installed as `monai_mammo.configs`."""

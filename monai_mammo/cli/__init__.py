@@ -1,4 +1,4 @@
-"""The ``monai-mammo`` command. Each subcommand is a module with ``add_arguments(parser)`` and ``run(args)``."""
+"""The `monai-mammo` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
 import io

@@ -18,7 +18,7 @@ from monai_mammo.errors import InputError, counted, listing
 from monai_mammo.files import is_ours, write_files
 from monai_mammo.imaging.prepare import PrepareOptions
 from monai_mammo.imaging.processes import available_cores
-from monai_mammo.preparing.convert import Job, Settings
+from monai_mammo.preparing.convert import Job, Preparation
 from monai_mammo.preparing.output import RECORD
 from monai_mammo.preparing.ranks import joined_ranks
 from monai_mammo.preparing.run import Summary, prepare_all
@@ -59,7 +59,7 @@ def size(text: str) -> int | tuple[int, int] | None:
 def run(args: argparse.Namespace) -> int:
     if args.workers is not None and args.workers < 1:
         raise InputError(f"--workers is {args.workers}. Give 1 or more.")
-    settings = Settings(
+    settings = Preparation(
         PrepareOptions(args.size, keep_aspect=not args.no_keep_aspect, half_resolution=not args.no_half_resolution),
         read_options(args),
         args.keep_classes,

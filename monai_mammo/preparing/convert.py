@@ -27,7 +27,7 @@ SAMPLE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
-class Settings:
+class Preparation:
     """Everything that decides what the files hold, other than their sources."""
 
     prepare: PrepareOptions
@@ -67,7 +67,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     """What became of a job: the cells of its row in the manifest, or an error that names the file and the cause."""
 
     cells: dict[str, str] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class Outcome:
     warnings: tuple[str, ...] = ()
 
 
-def convert(folder: Path, settings: Settings, job: Job) -> Outcome:
+def convert(folder: Path, settings: Preparation, job: Job) -> JobResult:
     """Write a job's files into `folder`. Only a failure to write is raised, since every later job would fail too."""
     with warnings.catch_warnings(record=True) as caught, called_from("command"):
         try:
@@ -85,19 +85,19 @@ def convert(folder: Path, settings: Settings, job: Job) -> Outcome:
                 check_replaceable(target, PREPARED_SIGNATURE)
             fingerprint = _fingerprint(settings, job)
             if notes := _finished(targets, job, fingerprint):
-                return Outcome(_cells(job, notes), reused=True)
+                return JobResult(_cells(job, notes), reused=True)
             notes, contents = _encode(settings, job, fingerprint)
         except InputError as error:
-            return Outcome(error=str(error))
+            return JobResult(error=str(error))
         except OSError as error:
-            return Outcome(error=f"{error.filename}: {error.strerror}.")
+            return JobResult(error=f"{error.filename}: {error.strerror}.")
         except Exception as error:  # one odd file must not end a run of hours
-            return Outcome(error=f"{job.image}: it could not be prepared ({type(error).__name__}: {error}).")
+            return JobResult(error=f"{job.image}: it could not be prepared ({type(error).__name__}: {error}).")
     write_files(dict(zip(targets, contents)))
-    return Outcome(_cells(job, notes), warnings=tuple(str(warning.message) for warning in caught))
+    return JobResult(_cells(job, notes), warnings=tuple(str(warning.message) for warning in caught))
 
 
-def _encode(settings: Settings, job: Job, fingerprint: str) -> tuple[dict[str, str], list[bytes]]:
+def _encode(settings: Preparation, job: Job, fingerprint: str) -> tuple[dict[str, str], list[bytes]]:
     """The notes that the image's file carries, and the files: the mask's if it has one, and then the image's."""
     mask = job.mask if job.mask_path else None
     done = prepare_file(
@@ -130,7 +130,7 @@ def _cells(job: Job, notes: dict[str, str]) -> dict[str, str]:
     return {"image": job.image_path, "mask": mask} | {name: notes[name] for name in notes if name != "fingerprint"}
 
 
-def _fingerprint(settings: Settings, job: Job) -> str:
+def _fingerprint(settings: Preparation, job: Job) -> str:
     """A checksum of the inputs. It covers no path, which could name a patient, and only the ends of each file."""
     drawn = "" if job.mask_files else job.mask
     digest = hashlib.sha256(repr((__version__, settings, drawn, job.boxes)).encode())

@@ -10,7 +10,7 @@ from monai_mammo.datasets.user_csv import MANIFEST
 from monai_mammo.errors import InputError, listing, option
 from monai_mammo.files import check_replaceable, check_writable, is_ours, write_files
 from monai_mammo.imaging.io.prepared import PREPARED_SIGNATURE
-from monai_mammo.preparing.convert import IMAGES, MASKS, Job, Settings
+from monai_mammo.preparing.convert import IMAGES, MASKS, Job, Preparation
 from monai_mammo.tables import csv_text
 
 RECORD = "prepare.json"
@@ -18,14 +18,14 @@ FORMAT_VERSION = 1
 DRAFTS = ".*.????????.tmp"  # what `write_files` leaves behind if it is killed
 
 
-class OutputFolder:
+class PreparedFolder:
     """A folder that is free, or that holds an earlier run of the same work.
 
     A CSV file has no room for a signature, and people add columns to a manifest. So the record keeps its checksum,
     and a manifest is replaced only while it is exactly as it was written.
     """
 
-    def __init__(self, path: Path, settings: Settings, jobs: Sequence[Job], overwrite: bool) -> None:
+    def __init__(self, path: Path, settings: Preparation, jobs: Sequence[Job], overwrite: bool) -> None:
         self.path = path
         self.settings = json.loads(json.dumps(asdict(settings)))
         check_writable(path)

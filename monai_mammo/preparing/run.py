@@ -12,8 +12,8 @@ from tqdm import tqdm
 from monai_mammo.datasets.listing import UNKNOWN
 from monai_mammo.errors import InputError, option
 from monai_mammo.imaging.processes import run_jobs
-from monai_mammo.preparing.convert import Job, Outcome, Settings, convert
-from monai_mammo.preparing.output import OutputFolder
+from monai_mammo.preparing.convert import Job, JobResult, Preparation, convert
+from monai_mammo.preparing.output import PreparedFolder
 from monai_mammo.preparing.ranks import Ranks
 
 CRASHED = "it crashed the decoder, or needs more memory than there is. Export it again, or leave it out."
@@ -37,7 +37,7 @@ def prepare_all(
     fields: Mapping[str, np.ndarray],
     mask_files: Sequence[Sequence[str]],
     folder: Path,
-    settings: Settings,
+    settings: Preparation,
     *,
     workers: int,
     ranks: Ranks,
@@ -64,7 +64,7 @@ def prepare_all(
             "the processes do not have the same work. Give every machine the same command, the same files and the "
             f"same key for pseudonyms ({option('key_file')})."
         )
-    output = OutputFolder(folder, settings, jobs, overwrite)
+    output = PreparedFolder(folder, settings, jobs, overwrite)
     ranks.gather(None)  # nothing changes until every process has checked the folder
     if ranks.rank == 0:
         output.begin()
@@ -83,21 +83,23 @@ def prepare_all(
     return Summary(len(rows), sum(outcome.reused for outcome in outcomes), errors, [] if overwrite else output.stale)
 
 
-def _convert_share(jobs: list[Job], folder: Path, settings: Settings, workers: int, ranks: Ranks) -> dict[str, Outcome]:
+def _convert_share(
+    jobs: list[Job], folder: Path, settings: Preparation, workers: int, ranks: Ranks
+) -> dict[str, JobResult]:
     """The outcome of each job, by its image id."""
     outcomes = {}
     title = "Preparing" if ranks.count == 1 else f"Preparing, rank {ranks.rank}"
     interval = 0.1 if sys.stderr.isatty() else LOG_SECONDS
     with tqdm(total=len(jobs), desc=title, unit="image", mininterval=interval, maxinterval=2 * LOG_SECONDS) as progress:
         for job, outcome in run_jobs(partial(convert, folder, settings), jobs, workers):
-            outcomes[job.image_id] = outcome = outcome or Outcome(error=f"{job.image}: {CRASHED}")
+            outcomes[job.image_id] = outcome = outcome or JobResult(error=f"{job.image}: {CRASHED}")
             for message in outcome.warnings:
                 progress.write(f"warning: {message}", sys.stderr)
             progress.update()
     return outcomes
 
 
-def _manifest(fields: dict[str, np.ndarray], outcomes: list[Outcome]) -> dict[str, list]:
+def _manifest(fields: dict[str, np.ndarray], outcomes: list[JobResult]) -> dict[str, list]:
     """The manifest's columns. Every path, and everything that is measured in the original's pixels, is replaced."""
     columns = {name: values.tolist() for name, values in fields.items()}
     for name in outcomes[0].cells:

@@ -15,7 +15,7 @@ from monai_mammo.imaging.geometry.plan import Plan
 from monai_mammo.imaging.geometry.restore import restore_channels, to_numpy
 from monai_mammo.imaging.prepare import move_mask
 from monai_mammo.transforms.box_record import current_boxes, in_form_of, record_boxes
-from monai_mammo.transforms.keys import ImagesAndMasks, Item, Roles
+from monai_mammo.transforms.keys import ImagesAndMasks, Item, KeyRoles
 from monai_mammo.transforms.overlay import overlay
 from monai_mammo.transforms.tensors import Pixels, TensorImage, threads
 
@@ -93,7 +93,7 @@ class GeometricTransformd(ImagesAndMasks, InvertibleTransform):
         super().__init__(keys, mask_keys, box_keys, source_key, allow_missing_keys)
         self.transform = transform
 
-    def open(self, data: Item, roles: Roles) -> dict[Hashable, TensorImage]:
+    def open(self, data: Item, roles: KeyRoles) -> dict[Hashable, TensorImage]:
         """The pixels of the source, the other images and the masks."""
         return {key: TensorImage.of(data[key]) for key in dict.fromkeys([roles.source, *roles.images, *roles.masks])}
 
@@ -138,7 +138,9 @@ class GeometricTransformd(ImagesAndMasks, InvertibleTransform):
         return self.source_key is None and image is not source and not is_copy
 
     @staticmethod
-    def _with_boxes(out: dict[Hashable, Any], boxes: dict[Hashable, np.ndarray], roles: Roles) -> dict[Hashable, Any]:
+    def _with_boxes(
+        out: dict[Hashable, Any], boxes: dict[Hashable, np.ndarray], roles: KeyRoles
+    ) -> dict[Hashable, Any]:
         for key in roles.images:
             record_boxes(out[key], boxes, out)
         return out | {key: in_form_of(out[key], rows) for key, rows in boxes.items()}

@@ -17,7 +17,7 @@ from monai_mammo.imaging.io.decoded import DecodedImage, Facts, ReadOptions
 from monai_mammo.imaging.io.load import read_image
 from monai_mammo.imaging.io.mask_files import MaskOptions
 from monai_mammo.transforms.box_record import current_boxes, record_boxes
-from monai_mammo.transforms.keys import BOX_KEY, ImagesAndMasks, Item, Roles
+from monai_mammo.transforms.keys import BOX_KEY, ImagesAndMasks, Item, KeyRoles
 from monai_mammo.transforms.overlay import check_stock_masks, overlay
 from monai_mammo.transforms.tensors import Pixels, TensorImage, threads
 
@@ -109,7 +109,7 @@ class LoadMammogram(Transform):
         meta = {**image.meta, "filename_or_obj": name, "voi": "none", "inverted": False, "is_mask": True}
         return TensorImage([mask], meta, transposed=image.transposed)
 
-    def open_keys(self, data: Item, roles: Roles, preview: bool = False) -> dict[Hashable, TensorImage]:
+    def open_keys(self, data: Item, roles: KeyRoles, preview: bool = False) -> dict[Hashable, TensorImage]:
         """The images and masks of an item, the source first. Files are opened, and tensors are taken as they are."""
         opened: dict[Hashable, TensorImage] = {}
         first = [] if roles.source is None else [roles.source]

@@ -30,7 +30,7 @@ def is_mask(key: Hashable, value: object, mask_keys: tuple[Hashable, ...] | None
 
 
 @dataclass(frozen=True)
-class Roles:
+class KeyRoles:
     """The keys that one transform finds in one item.
 
     Attributes:
@@ -62,7 +62,7 @@ class ImagesAndMasks(MapTransform):
         self.source_key = source_key
         super().__init__(tuple(dict.fromkeys(ensure_tuple(keys) + (self.mask_keys or ()))), allow_missing_keys)
 
-    def roles(self, data: Item) -> Roles:
+    def roles(self, data: Item) -> KeyRoles:
         """Sort the keys that the item has."""
         keys = [key for key in self.key_iterator(data) if key not in (*self.box_keys, BOX_KEY)]
         masks = [key for key in keys if is_mask(key, data[key], self.mask_keys)]
@@ -73,7 +73,7 @@ class ImagesAndMasks(MapTransform):
         # Boxes that are not in `keys` move only together with their image, and so never twice.
         listed = [key for key in self.keys if key in (*self.box_keys, BOX_KEY)]
         boxes = dict.fromkeys([*listed, *self.box_keys] if source in keys else listed)
-        return Roles(source, images, masks, [key for key in boxes if from_json(data.get(key)) is not None])
+        return KeyRoles(source, images, masks, [key for key in boxes if from_json(data.get(key)) is not None])
 
     def check_one_image(self, images: list[Hashable], annotations: list[Hashable]) -> None:
         """Refuse to guess which of several images a mask or a box belongs to."""

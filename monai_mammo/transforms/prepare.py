@@ -12,7 +12,7 @@ from monai_mammo.imaging.geometry.plan import Plan
 from monai_mammo.imaging.prepare import PrepareOptions, move_image
 from monai_mammo.transforms.geometric import GeometricTransform, GeometricTransformd
 from monai_mammo.transforms.io import FilePath, LoadMammogram, Voi
-from monai_mammo.transforms.keys import BOX_KEY, Item, Roles
+from monai_mammo.transforms.keys import BOX_KEY, Item, KeyRoles
 from monai_mammo.transforms.tensors import Pixels, TensorImage, threads
 
 
@@ -164,5 +164,5 @@ class PrepareMammogramd(GeometricTransformd):
             mask_background=mask_background,
         )
 
-    def open(self, data: Item, roles: Roles) -> dict[Hashable, TensorImage]:
+    def open(self, data: Item, roles: KeyRoles) -> dict[Hashable, TensorImage]:
         return self.loader.open_keys(data, roles, preview=True)

@@ -23,7 +23,7 @@ class SoftCounts(BinaryKind[confusion.Counts]):
         return confusion.counts_tally(pooled.label, pooled.probability)
 
 
-class Calibration(BinaryKind[calibration.Calibration]):
+class CalibrationKind(BinaryKind[calibration.Calibration]):
     name = "calibration"
     measures = {
         "brier": Measure("Brier score", calibration.brier, "total", dispersion=0.5, smaller_is_better=True),
@@ -41,4 +41,4 @@ class Calibration(BinaryKind[calibration.Calibration]):
         return calibration.calibration_tally(pooled.label, pooled.probability)
 
 
-SOFT_COUNTS, CALIBRATION = SoftCounts(), Calibration()
+SOFT_COUNTS, CALIBRATION = SoftCounts(), CalibrationKind()

@@ -61,7 +61,7 @@ def _png(file: mmap) -> StoredPicture:
     if image.mode == "1":
         pixels = pixels > 0
     if facts := prepared_facts(image):
-        return StoredPicture(pixels, np.iinfo(pixels.dtype).max, facts)
+        return StoredPicture(pixels, np.iinfo(pixels.dtype.name).max, facts)
     facts = replace(_exif_facts(image.info.get("exif", b"")), exact=SIGNATURE in image.info.get("Software", ""))
     return StoredPicture(pixels, facts=facts, indices=np.asarray(image) if image.mode == "P" else None)
 

@@ -40,7 +40,7 @@ def _holds(pixels: np.ndarray, brightest: int, limit: int) -> bool:
     above = pixels > limit
     just_above = above & (pixels < JUST_ABOVE * limit)
     unpainted = above & (pixels < brightest) if brightest in PAINT else above
-    return (
+    return bool(
         np.count_nonzero(just_above) <= MOST_STRAYS * pixels.size
         and not _has_square(just_above, 3)
         and not _has_square(unpainted, max(3, round(WIDEST_STROKE * max(pixels.shape))))
