@@ -12,12 +12,18 @@ def _meta(tensor: object) -> Mapping:
     return getattr(tensor, "meta", None) or {}
 
 
+def _lacks_affine(tensor: object) -> bool:
+    """MONAI's transforms give a plain tensor the identity as its affine."""
+    affine = _meta(tensor).get("affine")
+    return affine is None or bool((np.asarray(affine) == np.eye(affine.shape[-1])).all())
+
+
 def affines(truth: Value, label: object) -> list[list[object]]:
     """For each of a value's `parts`: its affine, and its file's affine if the mask has been transformed since.
 
     `label` is the batch's label from before the postprocessing, which may have stripped the mask of its metadata.
     """
-    if isinstance(label, Tensor) and label.shape[2:] == row_shape(truth)[1:] and not any(map(_meta, parts(truth))):
+    if isinstance(label, Tensor) and label.shape[2:] == row_shape(truth)[1:] and all(map(_lacks_affine, parts(truth))):
         truth = label
     return [
         [_meta(part).get("affine"), _meta(part).get("original_affine") if _steps(part) else None]

@@ -133,6 +133,9 @@ def derive(call: Call, part: int | None = None) -> Origin | None:
         keepdim = bool(call.argument(2, "keepdim") or call.kwargs.get("keepdims"))
         dim = call.kwargs.get("axis", call.argument(1, "dim"))
         return take_argmax(call.first, call.hold(call.inputs[0][0]), dim, keepdim)
+    if name == "topk" and part == 1 and call.argument(1, "k") == 1 and call.argument(3, "largest") is not False:
+        dim = call.argument(2, "dim")
+        return take_argmax(call.first, call.hold(call.inputs[0][0]), -1 if dim is None else dim, keepdim=True)
     if name in LAYERS and isinstance(call.argument(1, "weight"), torch.nn.Parameter):
         return Origin("logits")
     if not parents:

@@ -43,6 +43,11 @@ def read_classifier(columns: Columns, reading: Reading, ids: Table, loop: LoopSe
         scores, reading = followed or (values, MIXED)
     elif reading.decision and not _are_decisions(values, reading):  # as after rounding logits
         scores, reading = values, MIXED
+    if reading.decision == "argmax" and before is not None and scores.shape[1] == 1 and not reading.unseen:
+        raise InputError(
+            "the loop takes the argmax of a single output, which is always class 0. Use a sigmoid and a threshold in "
+            "its place, such as AsDiscreted(threshold=0.5), or give the network two outputs."
+        )
     if reading.decision:
         prediction = _prediction(values, reading, settings, None if before is None else scores.shape[1], ids.source)
         # Without positive_class, nothing says which of many classes a loop has merged into its positive one.

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar, get_args
 
 Public = TypeVar("Public", bound=Callable[..., object])
@@ -17,13 +17,16 @@ def _descriptions(options: type) -> dict[str, str]:
     return found | {entry[1]: entry[0] for entry in re.finditer(r"^ {4}(\w+):.*(\n {8}.*)*", section, re.MULTILINE)}
 
 
-def expand_options(defaults: Mapping[str, object] | None = None) -> Callable[[Public], Public]:
+def expand_options(
+    defaults: Mapping[str, object] | None = None, without: Collection[str] = ()
+) -> Callable[[Public], Public]:
     """Replace `**options: Unpack[Options]` by the options themselves, for `inspect.signature` and `help`.
 
     Each becomes a keyword-only parameter, and its description is added to the docstring's `Args:`.
 
     Args:
         defaults: the default to show for each option whose default is not None.
+        without: the options that this function refuses, which are not shown.
     """
 
     def expand(public: Public) -> Public:
@@ -31,7 +34,8 @@ def expand_options(defaults: Mapping[str, object] | None = None) -> Callable[[Pu
         signature = inspect.signature(function)
         *named, rest = signature.parameters.values()
         options = get_args(rest.annotation)[0]
-        hints = {name: hint for name, hint in options.__annotations__.items() if name not in signature.parameters}
+        left_out = {*signature.parameters, *without}
+        hints = {name: hint for name, hint in options.__annotations__.items() if name not in left_out}
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=(defaults or {}).get(name), annotation=hint)
             for name, hint in hints.items()

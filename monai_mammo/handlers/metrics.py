@@ -19,9 +19,10 @@ from monai_mammo.handlers.hand_loop import hand_step
 from monai_mammo.handlers.observer import move_first
 
 OutputTransform = Callable[..., object] | None
+_with_options = expand_options(SHOWN_DEFAULTS, without=["measures"])
 
 
-@expand_options(SHOWN_DEFAULTS)
+@_with_options
 class MammoMeasure(Metric):
     """Any one measure as a metric that gives a float, such as the key metric that picks checkpoints.
 
@@ -104,7 +105,7 @@ class MammoMeasure(Metric):
         return self._collector.result() if self._engine is None else self._listener.result(self._engine)
 
 
-@expand_options(SHOWN_DEFAULTS)
+@_with_options
 class MCC(MammoMeasure):
     """The Matthews correlation coefficient, for two classes or more. It is 0 where it is undefined.
 
@@ -126,7 +127,7 @@ class MCC(MammoMeasure):
         super().__init__("mcc", output_transform, **options)
 
 
-@expand_options(SHOWN_DEFAULTS)
+@_with_options
 class BinaryF1(MammoMeasure):
     """F1 of the malignant class.
 
@@ -148,7 +149,7 @@ class BinaryF1(MammoMeasure):
         super().__init__("f1", output_transform, **options)
 
 
-@expand_options(SHOWN_DEFAULTS)
+@_with_options
 class BinaryAUC(MammoMeasure):
     """The area under the ROC curve, from the loop's scores before any threshold or argmax.
 
@@ -170,7 +171,7 @@ class BinaryAUC(MammoMeasure):
         super().__init__("auc", output_transform, **options)
 
 
-@expand_options(SHOWN_DEFAULTS)
+@_with_options
 class JaccardIndex(MammoMeasure):
     """Intersection over union for each image, then the mean.
 
@@ -192,7 +193,7 @@ class JaccardIndex(MammoMeasure):
         super().__init__("jaccard", output_transform, **options)
 
 
-@expand_options(SHOWN_DEFAULTS)
+@_with_options
 class JaccardDistance(MammoMeasure):
     """One minus `JaccardIndex`. Smaller is better, so it is not for picking checkpoints.
 
@@ -214,7 +215,7 @@ class JaccardDistance(MammoMeasure):
         super().__init__("jaccard_distance", output_transform, **options)
 
 
-@expand_options(SHOWN_DEFAULTS)
+@_with_options
 class LesionSensitivity(MammoMeasure):
     """The share of lesions that a detector's boxes, or a probability map, find at a rate of false positives.
 
@@ -239,7 +240,7 @@ class LesionSensitivity(MammoMeasure):
         super().__init__(f"lesion_sensitivity_at_{false_positives:g}", output_transform, **options)
 
 
-@expand_options(SHOWN_DEFAULTS)
+@_with_options
 class BoxMAP(MammoMeasure):
     """COCO's mean average precision of a detector's boxes.
 

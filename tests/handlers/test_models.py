@@ -8,7 +8,7 @@ import torch
 from monai.data import DataLoader, MetaTensor
 from monai.handlers import MetricsSaver
 from monai.metrics import compute_average_surface_distance, compute_hausdorff_distance, compute_surface_dice
-from monai.transforms import Activationsd, AsDiscreted, Compose, Resize, ToNumpyd
+from monai.transforms import Activationsd, AsDiscreted, Compose, Lambdad, Resize, ToNumpyd
 from pytest import approx
 from sklearn import metrics
 
@@ -228,7 +228,7 @@ def test_boundaries_are_monais_in_mm_by_the_true_masks_affine(spacing):
     masks = [MetaTensor(mask, affine=torch.diag(torch.tensor([*(spacing or (1, 1)), 1, 1]))) for mask in truth]
     for measure, values in theirs.items():
         assert every_way(logits, masks, measure) == approx(values.mean().item(), rel=1e-5)
-    for steps in (None, ToNumpyd(["pred", "label"])):
+    for steps in (None, ToNumpyd(["pred", "label"]), Lambdad("label", lambda mask: mask.as_tensor())):
         assert ("mm" in str(score(items(logits, masks), measures="hd95", loop={"postprocessing": steps}))) == bool(
             spacing
         )

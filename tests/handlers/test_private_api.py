@@ -44,12 +44,15 @@ def test_an_engines_step_and_handlers_can_be_replaced():
     def wrapper():
         heard.append(engine.state.output)
 
-    engine.add_event_handler(Events.COMPLETED, print)
+    def original():
+        heard.append(None)
+
+    engine.add_event_handler(Events.COMPLETED, original)
     private_api.wrap_step(engine, lambda step: lambda *arguments: -step(*arguments))
-    private_api.stand_in_for(wrapper, print)
+    private_api.stand_in_for(wrapper, original)
     private_api.event_handlers(engine)[Events.COMPLETED][0] = wrapper, (), {}
     engine.run([3])
-    assert heard == [-3] and engine.has_event_handler(print)
+    assert heard == [-3] and engine.has_event_handler(original)
 
 
 def test_monais_decollating_and_postprocessing_are_found():
