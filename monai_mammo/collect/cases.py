@@ -21,6 +21,7 @@ from monai_mammo.evaluation.cases import Cases, Part, id_table
 from monai_mammo.evaluation.kinds.overlap import Masks
 from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.outputs import read_outputs
+from monai_mammo.evaluation.pooled import averages_scores
 from monai_mammo.evaluation.protocols import Plan
 from monai_mammo.evaluation.scores import Scores
 from monai_mammo.evaluation.settings import Pooling, Settings
@@ -126,7 +127,7 @@ class CaseMaker:
         """The plan in which the loop's own threshold also applies to the mean score of a breast, exam or patient."""
         steps = []
         for settings, protocols in plan.steps:
-            if settings.threshold is None and settings.level != "image" and settings.pooling == "mean":
+            if settings.threshold is None and averages_scores(settings):
                 labels = None if self._reading.cut is None else self.read(settings).labels
                 if isinstance(labels, Binary):
                     settings = replace(settings, threshold=_own_threshold(self._reading, labels.scores, settings))

@@ -230,7 +230,9 @@ class Trace(TorchFunctionMode):
         parts = enumerate(result) if isinstance(result, tuple | list) and call.name != "tolist" else [(None, result)]
         for part, tensor in parts:
             if isinstance(tensor, Tensor) and _is_dense(tensor) and (origin := self._derive(call, part)):
-                if not (tensor.is_floating_point() or origin.decision):  # indices, or values cut to whole numbers
+                already_lost = origin.before and not call.inputs[0][0].is_floating_point()
+                # Indices, or values cut to whole numbers.
+                if not (tensor.is_floating_point() or origin.decision or already_lost):
                     origin = last_seen(call.first, self._hold(call.inputs[0][0]))._replace(in_step=origin.in_step)
                 self._memory_of(tensor).views[_view(tensor)] = origin
 

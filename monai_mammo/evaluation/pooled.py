@@ -13,6 +13,22 @@ from monai_mammo.evaluation.reused_ids import check_ids_not_reused, split_cases
 from monai_mammo.evaluation.scores import DEFAULT_THRESHOLD, Scores
 from monai_mammo.evaluation.settings import Settings
 
+MEAN_THRESHOLD = "threshold_for_mean"  # a column of predictions.csv
+
+
+def averages_scores(settings: Settings) -> bool:
+    """Whether a case's score is the mean of its images', so that their own decisions cannot be used."""
+    return settings.level != "image" and settings.pooling == "mean"
+
+
+def _with_stored_threshold(cases: Cases, settings: Settings) -> Settings:
+    """Stored predictions say at which threshold their mean was cut. It applies unless the user gives another."""
+    if settings.threshold is None and averages_scores(settings) and MEAN_THRESHOLD in cases.ids:
+        stored = np.unique(cases.ids.numbers(MEAN_THRESHOLD, blank_ok=True))
+        if len(stored) == 1 and not np.isnan(stored[0]):
+            return replace(settings, threshold=float(stored[0]))
+    return settings
+
 
 class PooledCases:
     """Images, breasts, exams or patients. Only labels are pooled: masks and lesions are always scored per image.
@@ -28,6 +44,7 @@ class PooledCases:
     """
 
     def __init__(self, cases: Cases, settings: Settings) -> None:
+        settings = _with_stored_threshold(cases, settings)
         self.cases, self.settings, self.ids = cases, settings, cases.ids
         self.unit: np.ndarray | None = None
         self.disagreeing = 0

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from monai_mammo.evaluation import layout
 from monai_mammo.evaluation.cases import IDS, Columns
 from monai_mammo.evaluation.groups import Group, ProtocolResult
@@ -11,13 +13,15 @@ from monai_mammo.evaluation.kinds.boxes import BEST_BOX
 from monai_mammo.evaluation.kinds.decisions import DECISIONS, threshold_source
 from monai_mammo.evaluation.labels import CLASS_LABEL, Binary, Classes
 from monai_mammo.evaluation.measures import PARTS
-from monai_mammo.evaluation.pooled import PooledCases
+from monai_mammo.evaluation.pooled import MEAN_THRESHOLD, PooledCases, averages_scores
 from monai_mammo.evaluation.protocols import Protocol
 from monai_mammo.evaluation.resampling import Estimate
 from monai_mammo.evaluation.wording import plain, plain_interval
 
 FORMAT_VERSION = 1
-STORED = "|".join([*IDS, "label|score|score_.+|logit|prediction", CLASS_LABEL, *(part.column_names for part in PARTS)])
+STORED = "|".join(
+    [*IDS, "label|score|score_.+|logit|prediction", CLASS_LABEL, MEAN_THRESHOLD, *(part.column_names for part in PARTS)]
+)
 
 
 def is_stored_column(name: str) -> bool:
@@ -35,12 +39,15 @@ def stored_columns(sections: Sequence[ProtocolResult]) -> Columns:
     # K classes can be made binary again, but not the other way round.
     pooled = next((each.pooled for each in sections if isinstance(each.pooled.labels, Classes)), sections[0].pooled)
     cases, labels = pooled.cases, pooled.cases.labels
+    threshold: Columns = {}
     if labels and labels.scores and labels.scores.reading == BEST_BOX:  # the boxes give these again
         cases = replace(cases, labels=None)
     elif isinstance(labels, Binary) and len({each.settings.threshold for each in sections}) == 1:
         decided = any(kind.stepwise for each in sections for kind in each.kinds)
         cases = replace(cases, labels=replace(labels, prediction=image_level(pooled).decision)) if decided else cases
-    return cases.columns([name for each in sections for name in each.settings.by])
+        if pooled.settings.threshold is not None and any(averages_scores(each.settings) for each in sections):
+            threshold[MEAN_THRESHOLD] = np.full(len(cases), float(pooled.settings.threshold))
+    return cases.columns([name for each in sections for name in each.settings.by]) | threshold
 
 
 def measure_entry(estimate: Estimate) -> dict[str, object]:

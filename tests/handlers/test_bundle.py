@@ -209,6 +209,7 @@ def test_a_stock_four_class_bundle_needs_only_the_flag(tmp_path, capsys):
         cv2.imwrite(str(tmp_path / f"{n}.jpg"), rng.integers(0, 60 * (1 + n % 4), (40, 32, 3), np.uint8))
         cases.append({"image": str(tmp_path / f"{n}.jpg"), "label": np.eye(4, dtype=int)[n % 4].tolist()})
     steps = [part("LoadImaged", keys="image"), part("EnsureChannelFirstd", keys="image", channel_dim=2)]
+    steps.append(part("ScaleIntensityd", keys="image"))  # or the saved sigmoids round to 1 and tie
     loader = part(
         "DataLoader", dataset=part("Dataset", data=cases, transform=part("Compose", transforms=steps)), batch_size=4
     )

@@ -336,3 +336,23 @@ def test_a_threshold_or_an_argmax_hides_no_nan(steps, decollate):
     loop = {"postprocessing": Compose(steps), "decollate": decollate}
     with pytest.raises(mm.InputError, match="'f'.*NaN" if decollate else "'e'.*batch.*NaN"):
         score(items(logits, truth, image_id=list("abcdef")), loop=loop)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:the loop's last threshold")
+@pytest.mark.parametrize("last", [np.argmax, lambda x: x.topk(1)[1], lambda x: (-x).argmin()])
+def test_other_ways_to_take_an_argmax_keep_the_ranking(last):
+    assert measured(torch.cat([-Z, Z], 1) / 2, step(last)) == expected(Z.sigmoid())
+
+
+def test_an_argmax_of_one_output_is_refused():
+    with pytest.raises(mm.InputError, match="argmax of a single output"):
+        measured(Z, AsDiscreted("pred", argmax=True))
+
+
+def test_stored_predictions_keep_the_threshold_that_cut_their_mean(tmp_path):
+    data = [item | {"patient_id": n % 2 + n // 4 * 2} for n, item in enumerate(items(Z, LABELS))]
+    benchmark = mm.MammoBenchmark(level="patient", output_dir=tmp_path, report=False, verbose=False)
+    evaluator(data, benchmark, postprocessing=Compose([SIGMOID, AsDiscreted("pred", threshold=0.3)])).run()
+    again, usual = (mm.evaluate(tmp_path / "predictions.csv", level="patient", threshold=cut) for cut in (None, 0.5))
+    assert dict(again) == approx(dict(benchmark.result)) and not again.warnings
+    assert again["specificity"] < usual["specificity"]

@@ -1,5 +1,7 @@
 """Every way of adding the benchmark gives scikit-learn's numbers."""
 
+import inspect
+
 import numpy as np
 import pytest
 import torch
@@ -299,3 +301,9 @@ def test_an_ensembles_activation_is_not_applied_twice(last):
     loader, members = DataLoader(items(LOGITS.diff(), LABELS), batch_size=4), [torch.nn.Identity()] * 2
     EnsembleEvaluator("cpu", loader, members, postprocessing=steps, val_handlers=[benchmark]).run()
     assert dict(benchmark.result) == approx(TRUTH)
+
+
+def test_a_single_metric_does_not_show_the_option_that_it_refuses():
+    assert "measures" in inspect.signature(mm.MammoMetric).parameters
+    for metric in (mm.MammoMeasure, mm.MCC, mm.BoxMAP):
+        assert {"measures", "level"} & inspect.signature(metric).parameters.keys() == {"level"}
