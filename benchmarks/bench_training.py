@@ -17,7 +17,7 @@ from monai_mammo.networks.encoder import has_fast_bfloat16
 from monai_mammo.training.features import EncodePatchesd, loaded
 from monai_mammo.training.outlines import OutlineLesionsd
 
-SIZES = (252, 784, 1260)  # the largest takes about five times as long as the usual one
+SIZES = (252, 784, 1260)
 
 
 def run() -> Iterator[Row]:

@@ -104,7 +104,7 @@ def loaded(features: Tensor | str) -> Tensor:
 class EncodePatchesd(FrozenEncoderTransform):
     """Encode the patches of an image, for `LoadPatchesd`. The item's new key `patches` holds only a path.
 
-    Background patches are not encoded, which makes a mammogram two to three times faster.
+    Background patches, which are over half of a prepared mammogram, are not encoded.
 
     Args:
         keys: one image, of shape (1, rows, columns).
