@@ -146,5 +146,6 @@ def rows(images: int, folder: Path) -> Iterator[Row]:
 
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
+        mm.plot_roc(predictions(400), models="a", path=Path(folder, "ours.pdf"))  # no row should pay for the imports
         for images in 400, 4000, 40_000:
             yield from rows(images, Path(folder))

@@ -144,7 +144,7 @@ def _reader_sentences(study: ReaderStudy) -> Iterator[str]:
     if has_model:
         yield f"The {name} of the model ({first.name}) on these cases was compared with the readers' mean {name}."
     else:
-        yield f"The readers' mean {name} was compared between {_lowered(first.name)} and {_lowered(second.name)}."
+        yield f"The readers' mean {name} was compared between {first.name!r} and {second.name!r}."
     for arm in study.arms:
         if arm.threshold is None:
             yield "Each AUC was the area under the empirical ROC curve, where tied scores count half."

@@ -92,11 +92,9 @@ def make_plot(
     options = cast(RunOptions, given)
     if path is not None:
         check_figure_path(path)
-    for each in predictions:
-        if isinstance(each, str | os.PathLike) and Path(each).suffix[1:].lower() in METADATA:
-            raise InputError(
-                f"{each} is a figure, not a model. To save the plot there, give {option('path', str(each))}."
-            )
+    for file in (Path(model) for model in predictions if isinstance(model, str | os.PathLike)):
+        if file.suffix[1:].lower() in METADATA:
+            raise InputError(f"{file} is a figure, not a model. To save the plot, give {option('path', str(file))}.")
     if x_limit is not None and not (isinstance(x_limit, Real) and 0 < x_limit < inf):
         raise InputError(f"{option('max_false_positives')} is {x_limit!r:.80}. Give a number above 0, such as 4.")
     studies = [each for each in predictions if isinstance(each, ReaderStudy)]
