@@ -28,8 +28,7 @@ def boundary_points(mask: np.ndarray) -> np.ndarray:
         kept.append(np.flatnonzero(used))
         if not len(kept[-1]):
             return np.empty((0, mask.ndim), np.intp)
-        one_run = kept[-1][-1] - kept[-1][0] < len(kept[-1])
-        mask = mask[(slice(None),) * axis + (slice(kept[-1][0], kept[-1][-1] + 1) if one_run else kept[-1],)]
+        mask = mask.take(kept[-1], axis)  # unlike indexing, this keeps each row together in memory
     inside = mask.copy()
     for axis in range(mask.ndim):
         whole, inner = np.moveaxis(mask, axis, 0), np.moveaxis(inside, axis, 0)
