@@ -16,7 +16,7 @@ interface = _interface.get  # the one that the current user calls us from
 class InputError(ValueError):
     """Input that cannot be used. The message names the file or case, the cause and the fix.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> try:
         ...     mm.evaluate({"label": [0, 1], "score": [0.2, float("nan")]})
@@ -29,7 +29,7 @@ class InputError(ValueError):
 class MammoWarning(UserWarning):
     """A result that is valid but could mislead. The same text is in `Result.warnings`.
 
-    Example:
+    Examples:
         >>> import warnings
         >>> import monai_mammo as mm
         >>> with warnings.catch_warnings():

@@ -9,7 +9,7 @@ from scipy.special import expit
 from monai_mammo.collect.answers import Reading, merge_readings
 from monai_mammo.collect.batch import Seen
 from monai_mammo.collect.boxes import box_parts
-from monai_mammo.collect.ids import file_ids, number_repeats
+from monai_mammo.collect.ids import number_repeats
 from monai_mammo.collect.masks import MaskReader
 from monai_mammo.collect.options import LoopSettings
 from monai_mammo.collect.rows import Columns
@@ -22,10 +22,11 @@ from monai_mammo.evaluation.kinds.overlap import Masks
 from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.outputs import read_outputs
 from monai_mammo.evaluation.pooled import averages_scores
-from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.protocols import ScoringPlan
 from monai_mammo.evaluation.scores import Scores
 from monai_mammo.evaluation.settings import Pooling, Settings
 from monai_mammo.tables import Table
+from monai_mammo.tables.ids import file_ids
 
 OUTPUT_COLUMNS = ("values", "scores", "label", "mask", "lesions", "lesion_map", "boundary", "found", "true")
 
@@ -73,7 +74,7 @@ class CaseMaker:
         rows, paths = len(next(iter(self._columns.values()))), ids.pop("path", None)
         from_files = "image_id" not in ids and paths is not None and all(paths) and not isinstance(paths[0], tuple)
         if from_files:
-            ids["image_id"] = np.array(file_ids(paths.tolist()), object)  # type: ignore[union-attr]
+            ids["image_id"] = np.array(file_ids(paths.tolist(), whole_path=True), object)  # type: ignore[union-attr]
         patches = self._loop.patch_pooling
         if "image_id" in ids and (from_files or allow_repeats) and not patches and isinstance(ids["image_id"][0], str):
             ids["image_id"] = np.asarray(number_repeats(ids["image_id"].tolist()), object)
@@ -123,7 +124,7 @@ class CaseMaker:
         self._labelled = cases.labelled
         return cases
 
-    def with_own_threshold(self, plan: Plan) -> Plan:
+    def with_own_threshold(self, plan: ScoringPlan) -> ScoringPlan:
         """The plan in which the loop's own threshold also applies to the mean score of a breast, exam or patient."""
         steps = []
         for settings, protocols in plan.steps:

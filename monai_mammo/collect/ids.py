@@ -3,7 +3,6 @@
 import os
 import sys
 import warnings
-import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -113,17 +112,6 @@ def row_name(ids: Mapping[str, Sequence | np.ndarray], at: int, before: int = 0)
     if "image_id" in ids:
         return f"image {ids['image_id'][at]!r}"
     return f"image {os.path.basename(str(ids['path'][at]))!r}" if "path" in ids else f"case {before + at}"
-
-
-def file_ids(paths: Sequence[str]) -> list[str]:
-    """File names as ids. Folders can hold a patient's name, so where only they differ a checksum stands for them."""
-    names = {path: os.path.basename(path) for path in paths}
-    if len(set(names.values())) < len(names):
-        uses = Counter(names.values())
-        for path, name in names.items():
-            if uses[name] > 1:
-                names[path] = f"{name}~{zlib.crc32(os.fsencode(os.path.abspath(path))):08x}"
-    return [names[path] for path in paths]
 
 
 def number_repeats(names: Sequence[str]) -> Sequence[str]:

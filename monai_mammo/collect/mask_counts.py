@@ -15,7 +15,7 @@ import torch
 from monai_mammo.collect.answers import PERCENT_LIKE, Reading
 from monai_mammo.collect.pixels import (
     PIECE_BYTES,
-    Marks,
+    MarkedPixels,
     MaskRule,
     Number,
     Pixels,
@@ -51,7 +51,7 @@ class MaskCounts(NamedTuple):
         true, ignored: the pixels of the true lesion, and those that are left out.
         overlapping: the pixels whose true channels are not one-hot.
         inside: how many more predicted values lie within 0 and 1 than outside, if none lies far outside.
-        stray, white, gray: as in `Marks`, for the prediction. `true_stray` and so on are for the truth.
+        stray, white, gray: as in `MarkedPixels`, for the prediction. `true_stray` and so on are for the truth.
     """
 
     low: Number
@@ -113,7 +113,7 @@ def add_pieces(pieces: list[list[Number]]) -> MaskCounts:
     return MaskCounts(table[:, 0].min(), table[:, 1].max(), *table[:, 2:].sum(axis=0))
 
 
-def read_truth(truth: Pixels, rule: MaskRule) -> tuple[Marks, Pixels | None]:
+def read_truth(truth: Pixels, rule: MaskRule) -> tuple[MarkedPixels, Pixels | None]:
     """A true mask's marks, and the pixels to leave out if there can be any."""
     indices, truth, ignored = not is_bool(truth), narrow(truth), None
     if rule.ignored and indices:

@@ -32,7 +32,7 @@ from monai_mammo.evaluation.cases import Part
 from monai_mammo.evaluation.kinds.boundaries import Distances
 from monai_mammo.evaluation.kinds.lesions import Lesions
 from monai_mammo.evaluation.kinds.overlap import Masks
-from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.protocols import ScoringPlan
 from monai_mammo.evaluation.scores import DEFAULT_THRESHOLD
 from monai_mammo.stats.boundaries import boundary_row
 from monai_mammo.stats.lesions import Marks
@@ -67,7 +67,7 @@ class Image(NamedTuple):
 class MaskReader:
     """Measures masks as the options and the plan ask. `alone` says that the loop has no class scores."""
 
-    def __init__(self, loop: LoopSettings, plan: Plan, alone: bool) -> None:
+    def __init__(self, loop: LoopSettings, plan: ScoringPlan, alone: bool) -> None:
         settings = plan.settings
         threshold = settings.threshold if loop.mask_threshold is None else loop.mask_threshold
         activation, classes = loop.mask_activation or settings.activation, loop.mask_class

@@ -129,7 +129,7 @@ def any_of(mask: Pixels, values: Iterable[float]) -> Pixels:
     return reduce(or_, (mask == float(value) for value in values))
 
 
-class Marks(NamedTuple):
+class MarkedPixels(NamedTuple):
     """A mask of 0/1, 0/255, one-hot channels or class indices.
 
     Attributes:
@@ -145,23 +145,23 @@ class Marks(NamedTuple):
     gray: Number = 0
 
 
-def read_marks(mask: Pixels, rule: MaskRule, indices: bool) -> Marks:
+def read_marks(mask: Pixels, rule: MaskRule, indices: bool) -> MarkedPixels:
     """`indices` says that a single channel holds class indices if the rule names classes."""
     if len(mask) > 1:
         lesion = reduce(or_, (mask[channel] != 0 for channel in rule.channels(len(mask))))
-        return Marks(lesion, 0 if is_bool(mask) else count(~any_of(mask, (0, 1, WHITE))))
+        return MarkedPixels(lesion, 0 if is_bool(mask) else count(~any_of(mask, (0, 1, WHITE))))
     plane, classes = mask[0], rule.classes if indices else None
     if is_bool(plane):
         lesion = plane if classes in (None, (1,)) else any_of(plane, classes or ())
-        return Marks(lesion, gray=plane.any())
+        return MarkedPixels(lesion, gray=plane.any())
     marked, white = count(plane != 0), plane == WHITE
     whites = 0 if classes and WHITE in classes else count(white)
     lesion = (plane == 1) | white if classes in (None, (1,)) else any_of(plane, classes or ())
     if not classes:
-        return Marks(lesion, marked - count(lesion), whites, marked - whites)
+        return MarkedPixels(lesion, marked - count(lesion), whites, marked - whites)
     wide = widen(plane)
     stray = count((wide != wide.round()) | (wide < 0)) + (0 if classes == (1,) else whites)
-    return Marks(lesion, stray, whites, marked - whites)
+    return MarkedPixels(lesion, stray, whites, marked - whites)
 
 
 def not_a_mask(values: np.ndarray, rule: MaskRule, which: str) -> InputError:

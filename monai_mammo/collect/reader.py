@@ -14,13 +14,13 @@ from monai_mammo.collect.rows import Rows
 from monai_mammo.collect.tasks import BoxTask, MaskTask, ScoreTask
 from monai_mammo.collect.values import collated_list, is_one_value, keys_of, pick
 from monai_mammo.errors import InputError, listing
-from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.protocols import ScoringPlan
 
 
 class BatchReader:
     """Reads batches for one collector. `tasks` are as for `Finder`."""
 
-    def __init__(self, loop: LoopSettings, plan: Plan, tasks: Sequence[str]) -> None:
+    def __init__(self, loop: LoopSettings, plan: ScoringPlan, tasks: Sequence[str]) -> None:
         self.finder = Finder(loop, tasks)
         self._ids = IdFinder(loop, [name for settings, _ in plan.steps for name in settings.by])
         self._loop, self._plan, self._mask_readers = loop, plan, dict[bool, MaskReader]()

@@ -39,7 +39,7 @@ def find_regions(marks: np.ndarray) -> Regions:
 
 
 def _join_runs(starts: np.ndarray, lengths: np.ndarray, stride: int) -> np.ndarray:
-    """Each run's region. ``stride`` is one more than the width, so that no run touches the far end of another row."""
+    """Each run's region. `stride` is one more than the width, so that no run touches the far end of another row."""
     ends, runs = starts + lengths, np.arange(len(starts))
     first = ends.searchsorted(starts - stride)
     touched = starts.searchsorted(ends - stride, "right") - first

@@ -69,7 +69,7 @@ def load_datalist(
     Raises:
         InputError: A table or file is missing, or a row cannot be read.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> with open("cases.csv", "w") as table:
         ...     print("image,label,patient_id", "a.dcm,benign,p1", "b.dcm,malignant,p2", sep="\\n", file=table)

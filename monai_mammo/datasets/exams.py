@@ -44,7 +44,7 @@ def group_exams(
     Raises:
         InputError: No exam is complete, or a rule is `"error"` and an exam breaks it.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> items = [
         ...     {"image": f"{side}_{view}.dcm", "patient_id": "p1", "laterality": side, "view": view, "label": label}

@@ -178,7 +178,7 @@ def compare(
     Returns:
         The differences: `compare(a, b)["auc"]` has `difference` (a - b), `interval` and `p_value`.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> label = [0] * 20 + [1] * 20
         >>> good, poor = ({"label": label, "score": [i / 40 for i in order]} for order in (range(40), [*range(20)] * 2))

@@ -43,7 +43,7 @@ def delong(
         clusters: each case's patient, for Obuchowski's (1997) variance.
         positive_class: the positive label, or several, where the labels are not binary.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> mm.delong([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]).estimate
         0.75

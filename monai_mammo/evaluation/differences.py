@@ -33,7 +33,7 @@ class Comparison(Printable, Mapping[str | tuple[str, str, str], Difference]):
         models: by name, each model's cases and values, without intervals.
         warnings: why a number could mislead.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> first = {"label": [0, 0, 1, 1] * 10, "score": [0.1, 0.6, 0.7, 0.9] * 10}
         >>> second = first | {"score": [0.1, 0.6, 0.4, 0.9] * 10}

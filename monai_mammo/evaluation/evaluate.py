@@ -7,7 +7,7 @@ from monai_mammo.errors import MammoWarning
 from monai_mammo.evaluation import selection
 from monai_mammo.evaluation.cases import Cases
 from monai_mammo.evaluation.groups import ProtocolResult, score_protocols, small_subgroups
-from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.protocols import ScoringPlan
 from monai_mammo.evaluation.result import Result
 from monai_mammo.evaluation.result_warnings import result_warnings
 from monai_mammo.evaluation.settings import Settings
@@ -15,7 +15,7 @@ from monai_mammo.evaluation.settings import Settings
 ReadCases = Callable[[Settings], Cases]
 
 
-def evaluate_cases(read: ReadCases, plan: Plan) -> Result:
+def evaluate_cases(read: ReadCases, plan: ScoringPlan) -> Result:
     """Score cases. `read` gives them for each step of the plan, since settings such as `positive_class` shape them."""
     sections: list[ProtocolResult] = []
     notes: list[str] = []
@@ -32,7 +32,7 @@ def evaluate_cases(read: ReadCases, plan: Plan) -> Result:
     return Result(sections, list(found), list(dict.fromkeys(notes)))
 
 
-def check_cases(read: ReadCases, plan: Plan) -> None:
+def check_cases(read: ReadCases, plan: ScoringPlan) -> None:
     """Raise, for the first few cases, the errors that `evaluate_cases` is sure to raise for all of them."""
     usable = False
     for settings, asked in plan.steps:

@@ -66,7 +66,7 @@ def subgroup_grids(section: ProtocolResult) -> Iterator[Grid]:
                 for name in protocol.measures:
                     rows.append([*lead, *_cells(group, name, protocol)])
                     lead = [""] * len(lead)
-            header = [column, "cases", "cancers", "measure", "value", "95% interval", "note"]
+            header = [column, "cases", "positive", "measure", "value", "95% interval", "note"]
             yield Grid(f"{protocol.title}, by {column}", header, rows).without_empty_columns()
 
 

@@ -127,7 +127,7 @@ def register_measure(
         bounds: its lowest and highest possible value. They choose the method of its interval.
         smaller_is_better: whether a smaller value is the better one.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> mm.register_measure("lr_plus", lambda c: (c.tp / (c.tp + c.fn)) / (c.fp / (c.fp + c.tn)))
         >>> cases = {"label": [1, 1, 0, 0, 0, 0], "prediction": [1, 1, 1, 0, 0, 0]}

@@ -139,7 +139,7 @@ def load_protocol(source: ProtocolSource) -> Protocol:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ScoringPlan:
     """What to score.
 
     Attributes:
@@ -187,12 +187,12 @@ def _shared_class_names(protocols: Sequence[Protocol], positive: Sequence[object
     return {}
 
 
-def make_plan(protocol: Protocols = None, **options: object) -> Plan:
+def make_plan(protocol: Protocols = None, **options: object) -> ScoringPlan:
     """Check the protocols and the options, which take the place of the protocols' own."""
     given = checked(options)
     measures = known_measures(given.pop("measures", ()))
     if protocol is None and measures:
-        return Plan(
+        return ScoringPlan(
             [(make_settings(given), [Protocol("custom", "Chosen measures", measures, measures[0], strict=True)])]
         )
     sources: Any = PAPERS if protocol is None else protocol if isinstance(protocol, list | tuple) else [protocol]
@@ -213,4 +213,4 @@ def make_plan(protocol: Protocols = None, **options: object) -> Plan:
             f"{protocols[0].name} scores every class, so it has no use for {option('positive_class')}. Leave that out "
             f"or, to get a binary table too, set {both}."
         )
-    return Plan(list(groups.items()), by_default=protocol is None)
+    return ScoringPlan(list(groups.items()), by_default=protocol is None)

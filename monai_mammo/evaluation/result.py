@@ -34,7 +34,7 @@ class Result(Printable, Mapping[str, float]):
         warnings: why a number could mislead.
         notes: more about how the numbers came about.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> result = mm.evaluate({"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]})
         >>> result["auc"], result.counts["fp"], result.confusion_matrix.tolist()

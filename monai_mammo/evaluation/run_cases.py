@@ -14,7 +14,7 @@ from monai_mammo.evaluation.groups import Group, ProtocolResult, subgroup_rows
 from monai_mammo.evaluation.kinds.base import Resamples
 from monai_mammo.evaluation.kinds.boxes import Hit
 from monai_mammo.evaluation.pooled import PooledCases
-from monai_mammo.evaluation.protocols import Plan, Protocol, Protocols, make_plan
+from monai_mammo.evaluation.protocols import Protocol, Protocols, ScoringPlan, make_plan
 from monai_mammo.evaluation.resampling import Estimate, offers_for, point_estimate, resample_measures, with_interval
 from monai_mammo.evaluation.result import Result
 from monai_mammo.evaluation.run_thresholds import Thresholds, run_thresholds
@@ -99,7 +99,7 @@ def _measures(pooled: PooledCases, protocols: Sequence[Protocol], by_default: bo
     return ["auc" if classifier else protocols[0].primary]
 
 
-def _from_result(run: Run, plan: Plan, late: Mapping[str, object]) -> RunCases:
+def _from_result(run: Run, plan: ScoringPlan, late: Mapping[str, object]) -> RunCases:
     assert isinstance(run.source, Result | ProtocolResult)
     sections = run.source.sections if isinstance(run.source, Result) else [run.source]
     asked = {protocol.name for protocol in plan.protocols if not plan.by_default}
@@ -118,7 +118,7 @@ def _in_memory(source: object) -> bool:
 
 
 def _from_tables(
-    runs: Sequence[Run], plan: Plan, settings: Sequence[Settings], layout: TableOptions, options: RunOptions
+    runs: Sequence[Run], plan: ScoringPlan, settings: Sequence[Settings], layout: TableOptions, options: RunOptions
 ) -> Iterator[RunCases]:
     columns, iou = options.get("columns") or {}, options.get("iou")
     if isinstance(columns, Mapping) and isinstance(scores := columns.get("score"), list | tuple):

@@ -12,7 +12,7 @@ from monai_mammo.evaluation.kinds.overlap import OVERLAP
 from monai_mammo.evaluation.labels import Classes, class_names
 from monai_mammo.evaluation.measures import is_binary, offer_for, offers
 from monai_mammo.evaluation.pooled import PooledCases
-from monai_mammo.evaluation.protocols import Plan, Protocol, load_protocol
+from monai_mammo.evaluation.protocols import Protocol, ScoringPlan, load_protocol
 from monai_mammo.evaluation.settings import Settings
 
 FROC = Protocol("froc", "Lesion detection (FROC)", (*FROC_MEASURES, *BOXES.measures), FROC_MEASURES[0])
@@ -51,7 +51,7 @@ def _default_protocols(cases: Cases, papers: list[Protocol]) -> list[Protocol]:
     return [load_protocol("multiclass"), *masks]
 
 
-def _adds_froc(cases: Cases, plan: Plan) -> bool:
+def _adds_froc(cases: Cases, plan: ScoringPlan) -> bool:
     """Named measures are all that is scored, unless the boxes that were given would then go unused."""
     if not cases.find(Lesions) or any(settings.task == "detection" for settings, _ in plan.steps):
         return False
@@ -96,7 +96,7 @@ def applicable(protocols: Sequence[Protocol], pooled: PooledCases) -> list[Proto
 
 
 def select(
-    cases: Cases, settings: Settings, protocols: list[Protocol], plan: Plan
+    cases: Cases, settings: Settings, protocols: list[Protocol], plan: ScoringPlan
 ) -> tuple[PooledCases, list[Protocol]]:
     """For one step of a plan: the cases as they are scored, and the protocols to report."""
     pooled = pool(cases, settings)
@@ -110,7 +110,7 @@ def select(
     )
 
 
-def default_note(pooled: PooledCases, plan: Plan) -> list[str]:
+def default_note(pooled: PooledCases, plan: ScoringPlan) -> list[str]:
     """How to get the binary tables, where the default has become the multi-class one."""
     if not (plan.by_default and isinstance(pooled.labels, Classes)):
         return []

@@ -86,7 +86,7 @@ class StudyTable(Printable):
         caption: the title. By default it names the measures.
         label: the name by which LaTeX refers to the table.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> table = mm.summarize({"ours": {"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]}}, bootstrap=0)
         >>> "ours & 0.75 " in table.to_latex(caption="Results", label="tab:results", digits=2)

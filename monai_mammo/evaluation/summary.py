@@ -92,7 +92,7 @@ def summarize(
     Returns:
         The table. It prints as text, and has `to_markdown`, `to_csv`, `to_latex` and a `methods` paragraph.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> good = {"label": [0, 0, 1, 1], "score": [0.1, 0.2, 0.7, 0.9]}
         >>> fair = {"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]}

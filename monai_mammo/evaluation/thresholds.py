@@ -81,7 +81,7 @@ def choose_threshold(
     Returns:
         A float to pass as `threshold`. The result then says where it came from.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> validation = {"label": [0, 0, 1, 0, 1], "score": [0.1, 0.2, 0.3, 0.4, 0.8]}
         >>> mm.choose_threshold(validation, "sensitivity", 1.0)

@@ -39,7 +39,7 @@ class MammoBenchmark:
     Attributes:
         result: the last epoch's `Result`; None until an epoch ends.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> from monai.engines import SupervisedEvaluator
         >>> batch = {"image": torch.tensor([[2.0], [-1.0], [0.5]]), "label": torch.tensor([1, 0, 0])}

@@ -31,7 +31,7 @@ class MammoMetric(Metric):
         protocol: a protocol's name or path, or several. By default the outputs decide, as for `MammoBenchmark`.
         **options: see `LoopOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.MammoMetric()
         >>> metric(torch.tensor([2.0, -1.0, 0.5]), torch.tensor([1, 0, 0]))

@@ -62,7 +62,7 @@ class MammoCallback(Callback):
     Attributes:
         results: the `Result` of each loader, from the last validation or test.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> callback = mm.MammoCallback("sanghvi2026")  # for Trainer(callbacks=[callback])
         >>> callback.result is None

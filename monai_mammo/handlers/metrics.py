@@ -33,7 +33,7 @@ class MammoMeasure(Metric):
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
         **options: see `MeasureOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.MammoMeasure("specificity")
         >>> metric(torch.tensor([2.0, -1.0, 0.5]), torch.tensor([1, 0, 0]))
@@ -113,7 +113,7 @@ class MCC(MammoMeasure):
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
         **options: see `MeasureOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.MCC()
         >>> metric(torch.tensor([2.0, -1.0, 0.5, -3.0]), torch.tensor([1, 0, 0, 1]))
@@ -135,7 +135,7 @@ class BinaryF1(MammoMeasure):
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
         **options: see `MeasureOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.BinaryF1()
         >>> metric(torch.tensor([2.0, -1.0, 0.5, -3.0]), torch.tensor([1, 0, 0, 1]))
@@ -157,7 +157,7 @@ class BinaryAUC(MammoMeasure):
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
         **options: see `MeasureOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.BinaryAUC()
         >>> metric(torch.tensor([2.0, -1.0, 0.5, -3.0]), torch.tensor([1, 0, 0, 1]))
@@ -179,7 +179,7 @@ class JaccardIndex(MammoMeasure):
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
         **options: see `MeasureOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.JaccardIndex()
         >>> metric(torch.tensor([[[[1, 1], [0, 0]]]]), torch.tensor([[[[1, 1], [1, 1]]]]))
@@ -201,7 +201,7 @@ class JaccardDistance(MammoMeasure):
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
         **options: see `MeasureOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.JaccardDistance()
         >>> metric(torch.tensor([[[[1, 1], [0, 0]]]]), torch.tensor([[[[1, 1], [1, 1]]]]))
@@ -224,7 +224,7 @@ class LesionSensitivity(MammoMeasure):
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
         **options: see `MeasureOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.LesionSensitivity()
         >>> metric([{"boxes": [[0, 0, 9, 9]], "scores": [0.9]}], [{"boxes": [[0, 0, 9, 9]]}])
@@ -249,7 +249,7 @@ class BoxMAP(MammoMeasure):
         output_transform: turns the engine's output into `(y_pred, y)`. It is seldom needed.
         **options: see `MeasureOptions`.
 
-    Example:
+    Examples:
         >>> import torch, monai_mammo as mm
         >>> metric = mm.BoxMAP()
         >>> metric([{"boxes": [[0, 0, 9, 9]], "scores": [0.9]}], [{"boxes": [[0, 0, 9, 9]]}])

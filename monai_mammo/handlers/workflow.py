@@ -52,7 +52,7 @@ class MammoWorkflow(ConfigWorkflow):
         evaluator_id: the evaluator's id in the config, if it is neither `validate#evaluator` nor `evaluator`.
         **kwargs: as for `ConfigWorkflow`, and the `mammo_` options.
 
-    Example:
+    Examples:
         >>> import json, pathlib, monai_mammo as mm
         >>> batches = "$[{'image': torch.tensor([[2.0], [-1.0]]), 'label': torch.tensor([1, 0])}]"
         >>> parts = {"device": "cpu", "val_data_loader": batches, "network": "$torch.nn.Identity()"}

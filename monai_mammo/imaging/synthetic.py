@@ -44,7 +44,7 @@ def synthetic_mammogram(
     Returns:
         The image and its true masks.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> view = synthetic_mammogram(np.random.default_rng(0), view="CC", lesion=True)
         >>> view.image.shape, bool(view.lesion.any()), bool(view.muscle.any())

@@ -18,7 +18,7 @@ class AttentionPooling(nn.Module):
         channels: the width of the hidden layers.
         dropout: the part of the features that is dropped in each training step.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> mm.AttentionPooling(in_channels=24)(torch.randn(3, 24, 8, 5)).shape

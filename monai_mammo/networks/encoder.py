@@ -43,7 +43,7 @@ class PretrainedEncoder(nn.Module):
         width: the length of a token.
         patch_size: the side of a patch, in pixels.
 
-    Example:
+    Examples:
         >>> import torch, transformers
         >>> import monai_mammo as mm
         >>> tiny = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=2, num_attention_heads=2)

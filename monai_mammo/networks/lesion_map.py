@@ -55,7 +55,7 @@ class LesionDecoder(nn.Module):
         channels: the width of the hidden layers.
         dropout: the part of the features that is dropped in each training step.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> mm.LesionDecoder(in_channels=24)(torch.randn(1, 24, 8, 5)).shape
@@ -114,7 +114,7 @@ class LesionMapLoss(nn.Module):
         dice_weight: the weight of the Dice loss.
         image_weight: the weight of the image's cross-entropy. An image is positive if it has a positive lesion.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> no_lesion = torch.zeros(1, 2, 8, 8)

@@ -60,7 +60,7 @@ class RegionClassifier(nn.Module):
         blocks: the number of attention blocks.
         dropout: on the attention weights, and before the last layers.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> network = mm.RegionClassifier().eval()
@@ -108,7 +108,7 @@ class RegionClassifierLoss(nn.Module):
         positive_weight: the weight of a positive image in the cross-entropy.
         repulsion: the weight of the penalty.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> logits, equal_tokens = torch.zeros(1, 1), torch.ones(1, 5, 8)

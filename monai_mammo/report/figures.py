@@ -151,7 +151,7 @@ def plot_roc(
     Returns:
         The plot, which has `save`, the matplotlib `ax` and `figure`, and its data in `curves` and `points`.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> table = {"label": [0, 0, 1, 1], "ai": [0.1, 0.6, 0.4, 0.9], "r1": [0, 0, 0, 1]}
         >>> plot = mm.plot_roc(table, models="ai", readers=["r1"], path="roc.pdf")
@@ -175,7 +175,7 @@ def plot_precision_recall(
         readers: as for `plot_roc`, but a dictionary has each reader's sensitivity and precision.
         reader_threshold: as for `plot_roc`.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> plot = mm.plot_precision_recall({"label": [0, 0, 1, 1], "score": [0.1, 0.2, 0.4, 0.9]})
         >>> plot.curves[0].y.tolist()
@@ -191,7 +191,7 @@ def plot_calibration(*predictions: Models | ReaderStudy, **options: Unpack[PlotO
     Args:
         *predictions: as for `plot_roc`. The scores must be probabilities or logits.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> curve = mm.plot_calibration({"label": [0, 0, 0, 1], "score": [0.25, 0.25, 0.75, 0.75]}).curves[0]
         >>> curve.x.tolist(), curve.y.tolist()
@@ -215,7 +215,7 @@ def plot_froc(
         readers: each reader's sensitivity and false positives per image, as in `{"Reader 1": (0.8, 0.2)}`.
         max_false_positives: the right edge of the plot. By default it is 1, 2 or 4, as far as the curves need.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> box = {"image_id": "a", "xmin": 10, "ymin": 10, "xmax": 50, "ymax": 50}
         >>> found = [box | {"score": 0.9}, box | {"image_id": "b", "score": 0.3}]

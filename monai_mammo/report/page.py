@@ -120,7 +120,7 @@ def write_report(result: Result | Comparison | ReaderStudy, path: str | os.PathL
         result: what `evaluate`, a handler, `compare` or `reader_study` gave.
         path: the file to write. An existing file is replaced only if it is a report that monai-mammo made.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> result = mm.evaluate({"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]})
         >>> mm.write_report(result, "report.html")

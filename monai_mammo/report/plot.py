@@ -83,7 +83,7 @@ class Plot:
         guide: the heights at both ends of the dashed line, which marks chance or perfect calibration.
         x_limit: the right edge.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> plot = mm.plot_roc({"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]})
         >>> plot.curves[0].y.tolist()

@@ -49,13 +49,18 @@ def matching_codes(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
     return plain[codes] if all(np.bincount(plain[side], minlength=1).max() <= 1 for side in sides) else codes
 
 
-def file_ids(paths: Sequence[str]) -> list[str]:
-    """File names as ids. Folders can hold a patient's name, so where they distinguish files a checksum stands in."""
+def file_ids(paths: Sequence[str], whole_path: bool = False) -> list[str]:
+    """File names as ids. Folders can hold a patient's name, so where they distinguish files a checksum stands in.
+
+    The checksum is of the path below the files' common folder, so that a data set can move. A loop sees only a part of
+    a data set, such as one fold, and needs that of the `whole_path`.
+    """
     names = {path: os.path.basename(path) for path in paths}
     if len(set(names.values())) < len(names):
         uses = Counter(names.values())
         root = len(os.path.dirname(os.path.commonprefix(list(names))))
         for path, name in names.items():
             if uses[name] > 1:
-                names[path] = f"{name}~{zlib.crc32(os.fsencode(path[root:])):08x}"
+                summed = os.path.abspath(path) if whole_path else path[root:]
+                names[path] = f"{name}~{zlib.crc32(os.fsencode(summed)):08x}"
     return [names[path] for path in paths]

@@ -30,7 +30,7 @@ class BreastRegionsd(MapTransform):
         size: their side, in pixels.
         margin: the pixels of the prepared image that are added on every side of a box, once it is square.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> item = {"image": torch.rand(1, 400, 400), "boxes": [[90, 190, 110, 210, 0.8]]}

@@ -27,7 +27,7 @@ class AlignBoxesd(MapTransform):
         trust_boxes: accept boxes that none of our transforms has followed. They must be in the image's present pixels.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> from monai.transforms import Compose, Flipd

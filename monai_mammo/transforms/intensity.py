@@ -20,7 +20,7 @@ class Clahe(Transform):
         clip_limit: the most that a bin may hold, as a multiple of the mean bin. It acts as OpenCV's does at 8 bits.
         tiles: the number of tiles along each side.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> dim = 0.4 + 0.1 * torch.rand(1, 256, 256)
@@ -57,7 +57,7 @@ class Clahed(EachImage):
         tiles: the number of tiles along each side.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> tuple(mm.Clahed("image", tiles=4)({"image": torch.rand(1, 64, 48)})["image"].shape)

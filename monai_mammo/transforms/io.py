@@ -47,7 +47,7 @@ class LoadMammogram(Transform):
             of 0 and 1.
         mask_background: the value of the background in mask files, such as 255 for black lesions on white.
 
-    Example:
+    Examples:
         >>> import cv2, numpy as np
         >>> import monai_mammo as mm
         >>> _ = cv2.imwrite("gray.png", np.full((40, 30), 51, np.uint8))
@@ -172,7 +172,7 @@ class LoadMammogramd(ImagesAndMasks):
         keep_classes: give masks their class numbers in place of 0 and 1.
         mask_background: the value of the background in mask files.
 
-    Example:
+    Examples:
         >>> import cv2, numpy as np
         >>> import monai_mammo as mm
         >>> _ = cv2.imwrite("gray.png", np.full((40, 30), 51, np.uint8))

@@ -39,7 +39,7 @@ class PrepareMammogram(GeometricTransform):
         transpose: return (channels, columns, rows), which is MONAI's layout.
         invert: whether to swap black and white. By default negative picture files are inverted.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -115,7 +115,7 @@ class PrepareMammogramd(GeometricTransformd):
         keep_classes: give masks their class numbers in place of 0 and 1.
         mask_background: the value of the background in mask files.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram

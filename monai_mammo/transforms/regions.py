@@ -21,7 +21,7 @@ from monai_mammo.transforms.tensors import Pixels, TensorImage
 class BreastMask(Transform):
     """The breast, muscle included, as a 0/1 mask of shape (1, rows, columns). An all-tissue image gives all 1.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -39,7 +39,7 @@ class BreastMask(Transform):
 class RemoveArtifacts(Transform):
     """Set labels, tape, frames and all else outside the breast to 0. Tissue keeps its values.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -57,7 +57,7 @@ class RemoveArtifacts(Transform):
 class PectoralMask(Transform):
     """The pectoral muscle as a 0/1 mask of shape (1, rows, columns); empty for a CC view, or if none is found.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -75,7 +75,7 @@ class PectoralMask(Transform):
 class RemovePectoral(Transform):
     """Set the pectoral muscle to 0. Nothing is removed from a CC view, or if no muscle is found.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -98,7 +98,7 @@ class BreastMaskd(EachImage):
         new_keys: where the masks go. By default each replaces its image.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -120,7 +120,7 @@ class RemoveArtifactsd(EachImage):
         keys: the images. Masks among several keys are left as they are.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -149,7 +149,7 @@ class PectoralMaskd(_WithView):
         new_keys: where the masks go. By default each replaces its image.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -172,7 +172,7 @@ class RemovePectorald(_WithView):
         keys: the images. Masks among several keys are left as they are.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram

@@ -37,7 +37,7 @@ class ExtractRois(Transform):
         margin: the pixels added on every side of a box, once it is square.
         iou: a box that overlaps a better one by more than this is dropped.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> crops = mm.ExtractRois(count=2, size=32)(torch.rand(1, 200, 160), [[50, 60, 70, 70]])
@@ -109,7 +109,7 @@ class ExtractRoisd(EachImage):
         trust_boxes: accept boxes that no earlier transform of ours has followed, although the image has moved. They
             must be in the present pixels of the image.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import monai_mammo as mm
         >>> item = mm.ExtractRoisd("image", count=1)({"image": torch.rand(1, 200, 160), "boxes": [[50, 60, 70, 70]]})

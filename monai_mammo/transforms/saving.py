@@ -37,7 +37,7 @@ class SaveMaskd(MapTransform):
         keep_classes: write class numbers. By default the mask must hold 0 and 1, and is written as 0 and 255.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import os, torch
         >>> import monai_mammo as mm
         >>> _ = mm.SaveMaskd("pred", "masks")({"pred": torch.ones(1, 4, 4), "image_id": "P1-L-CC"})

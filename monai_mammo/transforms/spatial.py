@@ -14,7 +14,7 @@ from monai_mammo.transforms.tensors import TensorImage
 class OrientBreast(GeometricTransform):
     """Mirror an image, if need be, so that its chest wall is on the left. The pixels decide, not the laterality tag.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -30,7 +30,7 @@ class OrientBreast(GeometricTransform):
 class CropBreast(GeometricTransform):
     """Crop an image to its breast, with a small margin. An all-tissue or blank image passes through.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -53,7 +53,7 @@ class OrientBreastd(GeometricTransformd):
         source_key: the image whose geometry every key follows, further images too.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram
@@ -83,7 +83,7 @@ class CropBreastd(GeometricTransformd):
         source_key: the image whose geometry every key follows, further images too.
         allow_missing_keys: skip keys that an item lacks.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> from monai_mammo.imaging.synthetic import synthetic_mammogram

@@ -1,4 +1,4 @@
-"""``monai-mammo init``, ``baseline`` and ``demo``."""
+"""`monai-mammo init`, `baseline` and `demo`."""
 
 import json
 import shutil

@@ -36,7 +36,7 @@ def run(data, *handlers, **options):
 
 
 def score(data, *protocol, loop=None, **options):
-    """The result of a benchmark on a SupervisedEvaluator, which gets the options in ``loop``."""
+    """The result of a benchmark on a SupervisedEvaluator, which gets the options in `loop`."""
     benchmark = mm.MammoBenchmark(*protocol, verbose=False, **options)
     run(data, benchmark, **(loop or {}))
     return benchmark.result

@@ -1,4 +1,4 @@
-"""What ``output_dir`` holds, and what it still holds after a fault."""
+"""What `output_dir` holds, and what it still holds after a fault."""
 
 import json
 import os

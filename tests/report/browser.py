@@ -1,4 +1,4 @@
-"""Headless Chromium. Run this module to draw the README's picture again: ``python -m tests.report.browser``."""
+"""Headless Chromium. Run this module to draw the README's picture again: `python -m tests.report.browser`."""
 
 import os
 import shutil

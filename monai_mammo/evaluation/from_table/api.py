@@ -55,7 +55,7 @@ def evaluate(
     Raises:
         InputError: if the cases or the options cannot be used. The message names the case, the cause and the fix.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> mm.evaluate({"label": [0, 0, 1, 1], "score": [0.1, 0.6, 0.4, 0.9]})["auc"]
         0.75
@@ -108,7 +108,7 @@ def froc(
         iou: the least intersection over union of a hit under `"iou"`.
         columns: the tables' own names for their columns, as in `{"image_id": "file", "detections_score": "p"}`.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> box = {"image_id": "a", "xmin": 10, "ymin": 10, "xmax": 50, "ymax": 50}
         >>> mm.froc([box | {"score": 0.9}], [box, box | {"image_id": "b"}], n_images=4).sensitivity(1)

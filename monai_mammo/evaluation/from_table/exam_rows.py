@@ -9,7 +9,7 @@ import numpy as np
 
 from monai_mammo.errors import InputError, counted, listing, option
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, OUTPUTS, SIDED
-from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.protocols import ScoringPlan
 from monai_mammo.tables import Table
 from monai_mammo.tables.cells import BLANKS
 from monai_mammo.tables.columns import Roles, renamed, side_options
@@ -39,7 +39,7 @@ def on_any_side(fits: Callable[[str], bool], roles: Roles) -> Callable[[str], bo
     return lru_cache(lambda name: fits(name) or column_key(name) in named or fits((split_name(name) or [""])[0]))
 
 
-def scores_breasts(plan: Plan) -> bool:
+def scores_breasts(plan: ScoringPlan) -> bool:
     """Whether any protocol needs a label for each breast, and not only one for the exam."""
     return any(settings.level in ("image", "breast") for settings, _ in plan.steps)
 

@@ -21,7 +21,7 @@ from monai_mammo.evaluation.from_table.exam_rows import (
 from monai_mammo.evaluation.from_table.output_columns import FINDINGS, is_label
 from monai_mammo.evaluation.from_table.published import Published
 from monai_mammo.evaluation.from_table.roles import TABLE_ROLES, Naming
-from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.protocols import ScoringPlan
 from monai_mammo.evaluation.result_warnings import MOST_IMAGES_PER_PATIENT
 from monai_mammo.evaluation.settings import Settings
 from monai_mammo.tables import Table, TableSource, read_table
@@ -32,7 +32,7 @@ from monai_mammo.tables.reading import pool
 from monai_mammo.tables.table import column_key
 
 
-def join_labels(table: Table, labels: Table, naming: Naming, plan: Plan, subset: bool) -> Table:
+def join_labels(table: Table, labels: Table, naming: Naming, plan: ScoringPlan, subset: bool) -> Table:
     """The predictions with the label of each row, and with the other columns of `labels` that they lack."""
     labels, layout = _with_roles(labels, naming.roles("labels"), plan)
     table = layout.with_patients(table) if layout else table
@@ -94,7 +94,7 @@ def read_rows(source: TableSource, naming: Naming) -> Table:
     return table
 
 
-def _with_roles(table: Table, roles: Roles, plan: Plan) -> tuple[Table, Published | None]:
+def _with_roles(table: Table, roles: Roles, plan: ScoringPlan) -> tuple[Table, Published | None]:
     if layout := published.recognise(table):
         table = renamed(table, dict.fromkeys(layout.unusable) | dict(layout.ids))
         if "label" not in roles.named:
@@ -113,7 +113,7 @@ def _with_label(table: Table, roles: Roles) -> Table:
     )
 
 
-def _shared_ids(table: Table, labels: Table, plan: Plan) -> list[str]:
+def _shared_ids(table: Table, labels: Table, plan: ScoringPlan) -> list[str]:
     shared = [name for name in IDS if name in table and name in labels]
     if "image_id" in shared:
         return ["image_id"]

@@ -22,7 +22,7 @@ from monai_mammo.evaluation.kinds.boxes import BoxMatches
 from monai_mammo.evaluation.kinds.lesions import Lesions
 from monai_mammo.evaluation.labels import Binary, Classes
 from monai_mammo.evaluation.measures import PARTS
-from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.protocols import ScoringPlan
 from monai_mammo.evaluation.settings import CHECKS, POOLINGS, Pooling, Settings, words
 from monai_mammo.tables import Table, TableSource
 
@@ -139,7 +139,7 @@ class Model:
 
 def read_models(
     sources: Sequence[TableSource],
-    plan: Plan,
+    plan: ScoringPlan,
     columns: Sequence[Columns | None],
     options: TableOptions,
     boxes: Sequence[BoxSources | None],
@@ -180,7 +180,11 @@ def _identity(source: TableSource) -> object:
 
 
 def read_model(
-    source: TableSource, plan: Plan, columns: Columns | None, options: TableOptions, boxes: BoxSources | None = None
+    source: TableSource,
+    plan: ScoringPlan,
+    columns: Columns | None,
+    options: TableOptions,
+    boxes: BoxSources | None = None,
 ) -> Model:
     return read_models([source], plan, [columns], options, [boxes])[0]
 

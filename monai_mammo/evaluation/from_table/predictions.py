@@ -17,7 +17,7 @@ from monai_mammo.evaluation.from_table.exam_rows import (
 )
 from monai_mammo.evaluation.from_table.output_columns import assign_outputs, is_label, is_output
 from monai_mammo.evaluation.from_table.roles import ID_ROLES, MARKERS, OUTPUTS, STORED, Naming
-from monai_mammo.evaluation.protocols import Plan
+from monai_mammo.evaluation.protocols import ScoringPlan
 from monai_mammo.evaluation.scores import ENOUGH_CASES, SUM_TOLERANCE
 from monai_mammo.tables import Table, TableSource, read_table
 from monai_mammo.tables.columns import Roles, renamed, side_options, with_column_note
@@ -35,7 +35,7 @@ def read_rows(source: TableSource, naming: Naming) -> Table:
     return table
 
 
-def with_roles(table: Table, naming: Naming, plan: Plan, views: Sequence[str] | None) -> Table:
+def with_roles(table: Table, naming: Naming, plan: ScoringPlan, views: Sequence[str] | None) -> Table:
     """The table with its columns under our names. It has labels only if they are not in a table of their own."""
     roles, labelled_elsewhere = naming.roles("cases"), "labels" in naming.tables
     if views:
@@ -149,7 +149,7 @@ def check_folds(table: Table) -> None:
             )
 
 
-def check_runs_in_one_table(table: Table, plan: Plan) -> None:
+def check_runs_in_one_table(table: Table, plan: ScoringPlan) -> None:
     """Without ids, runs that were saved one under another show only by their labels, and a column that numbers them."""
     others = table.values.keys() - column_keys(("label", *OUTPUTS))
     if not others or table.has_any(IDS[:3]) or "label" not in table or len(table) < 2 * ENOUGH_CASES:

@@ -57,7 +57,7 @@ class ReaderStudy(Printable):
         notes: Sentences on the cases and on how the table was read.
         warnings: Why a number could mislead.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> table = {"label": [0, 0, 1, 1], "ai": [0.1, 0.3, 0.2, 0.4], "r1": [1, 3, 2, 5], "r2": [3, 2, 1, 4]}
         >>> model, readers = mm.reader_study(table, readers=["r1", "r2"], model="ai").arms

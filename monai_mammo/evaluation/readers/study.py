@@ -130,7 +130,7 @@ def reader_study(
     Returns:
         The model minus the mean reader, or the first modality minus the second, with its interval and p-value.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> table = {"label": [0, 0, 1, 1], "ai": [0.1, 0.3, 0.2, 0.4], "r1": [1, 3, 2, 5], "r2": [3, 2, 1, 4]}
         >>> study = mm.reader_study(table, readers=["r1", "r2"], model="ai")

@@ -28,7 +28,7 @@ def restore_mask(mask: ArrayLike, geometry: Geometry, *, nearest: bool = True) -
     Returns:
         An array with the original file's rows and columns.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> import monai_mammo as mm
         >>> row = {"geometry": '{"shape":[2,6],"crop":[0,2,2,6],"flip":true,"size":[1,2],"canvas":[2,2]}'}
@@ -56,7 +56,7 @@ def restore_boxes(boxes: ArrayLike, geometry: Geometry) -> np.ndarray:
     Returns:
         An array with one row per box.
 
-    Example:
+    Examples:
         >>> import monai_mammo as mm
         >>> row = {"geometry": '{"shape":[2,6],"crop":[0,2,2,6],"flip":true,"size":[1,2],"canvas":[2,2]}'}
         >>> mm.restore_boxes([[0, 0, 1, 1, 0.9]], row).tolist()
