@@ -10,7 +10,7 @@ from monai_mammo.files import write_files
 from monai_mammo.training.applying import CLASSIFIER, LESION_MAP, FoldModels, detections_csv
 from monai_mammo.training.choices import Choices
 from monai_mammo.training.data import Items, load_split_items
-from monai_mammo.training.processes import on_first_process
+from monai_mammo.training.processes import on_first_process, wait_for_all
 from monai_mammo.training.progress import say
 from monai_mammo.training.record import TrainingRecord
 from monai_mammo.training.results import FoldPredictions, write_bundle_results, write_results
@@ -72,6 +72,7 @@ def _train(run: BaselineRun, task: str, fold: int, **overrides: object) -> None:
     if get_world_size() > 1:
         configs, overrides = [*configs, "multi_gpu_train"], overrides | {"finalize": []}  # the process group stays
     run_bundle(run.bundle(task), configs, **run.config_keys(task, fold) | overrides)
+    wait_for_all()  # the first process may still be writing the weights that the others load next
 
 
 def evaluate_trained(

@@ -35,6 +35,12 @@ def process_group() -> Iterator[None]:
         distributed.destroy_process_group()
 
 
+def wait_for_all() -> None:
+    """Return only when every process has come this far."""
+    if distributed.is_initialized():
+        distributed.barrier()
+
+
 def gathered(own: list[T]) -> list[T]:
     """The lists of all processes, joined."""
     if not distributed.is_initialized():
